@@ -1,0 +1,36 @@
+"""The table of algorithms. It names trainers by path, so that reading a config never imports torch."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from fastagents_trainers.settings import (
+    DQNHyperparameters,
+    Hyperparameters,
+    OnPolicyHyperparameters,
+    PPOHyperparameters,
+    SACHyperparameters,
+)
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    hyperparameters: type[Hyperparameters]
+    trainer: str | None  # "module:Class"; with None, its configs can be checked but not trained
+
+
+ALGORITHMS: dict[str, Algorithm] = {
+    "ppo": Algorithm(PPOHyperparameters, "fastagents_trainers.ppo.trainer:PPOTrainer"),
+    "poca": Algorithm(OnPolicyHyperparameters, None),
+    "sac": Algorithm(SACHyperparameters, None),
+    "dqn": Algorithm(DQNHyperparameters, None),
+}
+
+
+def trainer_class(name: str) -> type[Any]:
+    """Imports the trainer of a `trainer_type`."""
+    path = ALGORITHMS[name].trainer
+    if path is None:
+        raise LookupError(f"No trainer is registered for {name}.")
+    trainer: type[Any] = resolve_name(path)
+    return trainer

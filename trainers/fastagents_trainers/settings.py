@@ -1,0 +1,210 @@
+"""What a behavior's section of the config resolves to. Fields are named and ordered as in `configuration.yaml`.
+
+The config loader reads its rules from the annotations here, so a new field or class needs no code there.
+"""
+
+from dataclasses import dataclass, field
+from math import inf
+from typing import Annotated, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values with which training can run. The loader refuses others."""
+
+    low: float = -inf
+    high: float = inf
+    low_excluded: bool = False
+
+
+@dataclass(frozen=True)
+class Follows:
+    """A key that the config leaves out takes the value of the sibling `key`, multiplied by `times`."""
+
+    key: str
+    times: int = 1
+
+
+@dataclass(frozen=True)
+class Required:
+    """The config must give this key, although the field has a default."""
+
+
+Count = Annotated[int, Range(1)]
+Amount = Annotated[int, Range(0)]
+Positive = Annotated[float, Range(0, low_excluded=True)]
+NonNegative = Annotated[float, Range(0)]
+Fraction = Annotated[float, Range(0, 1)]
+
+Schedule = Literal["constant", "linear"]
+EncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
+ConditioningType = Literal["hyper", "none"]
+
+
+@dataclass(frozen=True)
+class MemorySettings:
+    sequence_length: Count = 64
+    memory_size: Count = 128
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    normalize: bool = False
+    hidden_units: Count = 128
+    num_layers: Amount = 2
+    vis_encode_type: EncoderType = "simple"
+    memory: MemorySettings | None = None
+    goal_conditioning_type: ConditioningType = "hyper"
+    deterministic: bool = False
+
+
+@dataclass(frozen=True)
+class RewardSignalSettings:
+    """The extrinsic signal, and what every other signal has too."""
+
+    gamma: NonNegative = 0.99
+    strength: float = 1.0
+    network_settings: NetworkSettings = NetworkSettings()
+
+
+@dataclass(frozen=True)
+class CuriositySettings(RewardSignalSettings):
+    learning_rate: NonNegative = 3e-4
+    encoding_size: Count | None = None  # only a record: the loader applies it to `network_settings`
+
+
+@dataclass(frozen=True)
+class RNDSettings(RewardSignalSettings):
+    learning_rate: NonNegative = 1e-4
+    encoding_size: Count | None = None
+
+
+@dataclass(frozen=True)
+class GAILSettings(RewardSignalSettings):
+    learning_rate: NonNegative = 3e-4
+    encoding_size: Count | None = None
+    use_actions: bool = False
+    use_vail: bool = False
+    demo_path: Annotated[str, Required()] = ""
+
+
+REWARD_SIGNALS: dict[str, type[RewardSignalSettings]] = {
+    "extrinsic": RewardSignalSettings,
+    "curiosity": CuriositySettings,
+    "rnd": RNDSettings,
+    "gail": GAILSettings,
+}
+
+
+@dataclass(frozen=True)
+class CloningSettings:
+    demo_path: Annotated[str, Required()] = ""
+    steps: Amount = 0
+    strength: NonNegative = 1.0
+    samples_per_update: Amount = 0
+    num_epoch: Amount | None = None  # None or 0: the trainer's own
+    batch_size: Amount | None = None  # None or 0: the trainer's own
+
+
+@dataclass(frozen=True)
+class SelfPlaySettings:
+    save_steps: Amount = 20000
+    team_change: Annotated[Amount, Follows("save_steps", times=5)] = 100000
+    swap_steps: Amount = 2000
+    window: Count = 10
+    play_against_latest_model_ratio: float = 0.5
+    initial_elo: float = 1200.0
+
+
+class Hyperparameters(Protocol):
+    """What the hyperparameters of every algorithm have in common."""
+
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def buffer_size(self) -> int: ...
+    @property
+    def learning_rate(self) -> float: ...
+    @property
+    def learning_rate_schedule(self) -> Schedule: ...
+
+
+@dataclass(frozen=True)
+class _ClippedObjective:
+    batch_size: Count = 1024
+    buffer_size: Count = 10240
+    learning_rate: NonNegative = 3e-4
+    beta: float = 5e-3
+    epsilon: NonNegative = 0.2
+    lambd: NonNegative = 0.95
+    num_epoch: Count = 3
+
+
+@dataclass(frozen=True)
+class OnPolicyHyperparameters(_ClippedObjective):
+    """POCA's hyperparameters, all of which PPO has too."""
+
+    learning_rate_schedule: Schedule = "linear"
+    beta_schedule: Annotated[Schedule, Follows("learning_rate_schedule")] = "linear"
+    epsilon_schedule: Annotated[Schedule, Follows("learning_rate_schedule")] = "linear"
+
+
+@dataclass(frozen=True)
+class _CriticChoice(_ClippedObjective):
+    shared_critic: bool = False
+
+
+@dataclass(frozen=True)
+class PPOHyperparameters(OnPolicyHyperparameters, _CriticChoice):
+    """Adds `shared_critic`. Inheriting it puts it before the schedules, where `configuration.yaml` has it."""
+
+
+@dataclass(frozen=True)
+class OffPolicyHyperparameters:
+    learning_rate: NonNegative = 3e-4
+    learning_rate_schedule: Schedule = "constant"
+    batch_size: Count = 128
+    buffer_size: Count = 50000
+    buffer_init_steps: Amount = 0
+
+
+@dataclass(frozen=True)
+class SACHyperparameters(OffPolicyHyperparameters):
+    tau: NonNegative = 0.005
+    steps_per_update: Positive = 1.0
+    save_replay_buffer: bool = False
+    init_entcoef: NonNegative = 1.0
+    reward_signal_steps_per_update: Annotated[Positive, Follows("steps_per_update")] = 1.0
+
+
+@dataclass(frozen=True)
+class DQNHyperparameters(OffPolicyHyperparameters):
+    gamma: Fraction = 0.99
+    exploration_schedule: Schedule = "linear"
+    exploration_initial_eps: Fraction = 0.1
+    exploration_final_eps: Fraction = 0.05
+    target_update_interval: Count = 10000
+    tau: NonNegative = 0.005
+    steps_per_update: Positive = 1.0
+    save_replay_buffer: bool = False
+    reward_signal_steps_per_update: Annotated[Positive, Follows("steps_per_update")] = 1.0
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    trainer_type: str = "ppo"
+    hyperparameters: Hyperparameters = field(default_factory=PPOHyperparameters)
+    checkpoint_interval: Count = 500000
+    network_settings: NetworkSettings = NetworkSettings()
+    reward_signals: dict[str, RewardSignalSettings] = field(
+        default_factory=lambda: {"extrinsic": RewardSignalSettings()}
+    )
+    init_path: str | None = None
+    keep_checkpoints: int = 5  # 0 or less keeps all
+    even_checkpoints: bool = False  # only a record: the loader applies it to `checkpoint_interval`
+    max_steps: Amount = 500000  # may exceed 64 bits
+    time_horizon: Count = 64
+    summary_freq: Count = 50000
+    threaded: bool = False
+    self_play: SelfPlaySettings | None = None
+    behavioral_cloning: CloningSettings | None = None
