@@ -1,0 +1,109 @@
+"""One behavior's agent records, read from a message into columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastagents_comms.brains import action_spec
+from fastagents_comms.errors import ProtocolError
+from fastagents_comms.observations import ObservationReader
+from fastagents_comms.specs import BehaviorSpec, Observations, Version
+
+_SCALARS = np.dtype(
+    [("id", "i4"), ("reward", "f4"), ("done", "?"), ("interrupted", "?"), ("group", "i4"), ("group_reward", "f4")]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Brain:
+    """One behavior of one team, as a player announced it."""
+
+    key: str  # "Name?team=0"
+    behavior: str
+    team: int
+    spec: BehaviorSpec
+    byte_images: tuple[bool, ...]  # per sensor: it arrives as PNG and is kept as uint8
+
+
+@dataclass(slots=True)
+class AgentRows:
+    """One brain's records in one message, in wire order. An id can occur twice: an episode's end, and a decision."""
+
+    brain: Brain
+    agent_id: NDArray[np.int32]  # [n]
+    reward: NDArray[np.float32]  # [n], earned by the previous action
+    done: NDArray[np.bool_]  # [n]; every other row asks for a decision
+    interrupted: NDArray[np.bool_]  # [n], with done: the episode was cut off, as by Max Step
+    group_id: NDArray[np.int32]  # [n], 0 for none
+    group_reward: NDArray[np.float32]  # [n]
+    obs: Observations
+    allowed: NDArray[np.bool_]  # [n, sum of branches], the reverse of the wire's mask
+    decisions: int
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """The behavior name and team of "Name?team=1". The name is free text and may itself hold a question mark."""
+    name, marker, team = key.rpartition("?team=")
+    try:
+        return (name, int(team)) if marker else (key, 0)
+    except ValueError:
+        return key, 0
+
+
+class AgentReader:
+    """Reads every later record of a brain with the shapes of its first."""
+
+    def __init__(self, parameters: Any, first_agent: Any, package: Version | None, image_layout: str) -> None:
+        self._observations = ObservationReader(first_agent, package, image_layout)
+        spec = BehaviorSpec(self._observations.specs, action_spec(parameters))
+        self.brain = Brain(parameters.name, *split_key(parameters.name), spec, self._observations.byte_images)
+        self._choices = sum(spec.action_spec.discrete_branches)
+
+    def read(self, agents: Sequence[Any]) -> AgentRows:
+        scalars = np.array(
+            [(a.id, a.reward, a.done, a.max_step_reached, a.group_id, a.group_reward) for a in agents], _SCALARS
+        )
+        done = scalars["done"]
+        rows = AgentRows(
+            brain=self.brain,
+            agent_id=scalars["id"],
+            reward=scalars["reward"],
+            done=done,
+            interrupted=scalars["interrupted"],
+            group_id=scalars["group"],
+            group_reward=scalars["group_reward"],
+            obs=self._observations.read(agents),
+            allowed=self._allowed(agents),
+            decisions=len(agents) - int(np.count_nonzero(done)),
+        )
+        self._require_finite(rows)
+        return rows
+
+    def _allowed(self, agents: Sequence[Any]) -> NDArray[np.bool_]:
+        if not self._choices:
+            return np.empty((len(agents), 0), np.bool_)
+        unmasked = bytes(self._choices)
+        masks = [unmasked if a.done else a.action_mask or unmasked for a in agents]
+        if sizes := set(map(len, masks)) - {self._choices}:
+            raise ProtocolError(
+                f"an action mask has {sizes.pop()} entries where the branches have {self._choices} choices. "
+                "Give agents with different actions different behavior names"
+            )
+        allowed: NDArray[np.bool_] = np.frombuffer(b"".join(masks), np.uint8).reshape(len(agents), -1) == 0
+        return allowed
+
+    def _require_finite(self, rows: AgentRows) -> None:
+        for column, what in ((rows.reward, "reward"), (rows.group_reward, "group reward")):
+            if np.count_nonzero(np.isfinite(column)) != column.size:
+                raise ProtocolError(f"a {what} is NaN or infinite. Look for a division by zero where it is added")
+        for number, column in enumerate(rows.obs):
+            if column.dtype != np.uint8 and np.count_nonzero(np.isfinite(column)) != column.size:
+                index = np.argwhere(~np.isfinite(column.reshape(len(column), -1)))[0, 1]
+                sensor = self.brain.spec.observation_specs[number].name or number
+                raise ProtocolError(
+                    f"value {index} of sensor '{sensor}' is NaN or infinite. "
+                    "Look for a division by zero where it is observed"
+                )

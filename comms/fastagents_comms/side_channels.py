@@ -1,0 +1,98 @@
+"""The side channels: engine settings and environment parameters to Unity, statistics from it."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+from uuid import UUID
+
+from fastagents_comms.errors import ProtocolError
+
+ENGINE = UUID("e951342c-4f7e-11ea-b238-784f4387d1f7").bytes_le
+PARAMETERS = UUID("534c891e-810f-11ea-a9d0-822485860400").bytes_le
+STATS = UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520").bytes_le
+
+_HEAD = struct.Struct("<16si")
+
+
+class Aggregation(IntEnum):
+    """How the values of one statistic combine in a summary."""
+
+    AVERAGE = 0
+    MOST_RECENT = 1
+    SUM = 2
+    HISTOGRAM = 3
+
+
+class Stat(NamedTuple):
+    key: str
+    value: float
+    aggregation: Aggregation
+
+
+class Distribution(IntEnum):
+    UNIFORM = 0
+    GAUSSIAN = 1
+    MULTI_RANGE = 2
+
+
+def frame(channel: bytes, payload: bytes) -> bytes:
+    return _HEAD.pack(channel, len(payload)) + payload
+
+
+def frames(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each frame's channel and payload."""
+    at = 0
+    while at < len(data):
+        start = at + _HEAD.size
+        channel, size = _HEAD.unpack_from(data, at) if start <= len(data) else (b"", -1)
+        if not 0 <= size <= len(data) - start:
+            raise ProtocolError("a side-channel message is cut short")
+        at = start + size
+        yield channel, data[start:at]
+
+
+def engine_settings(
+    *, width: int, height: int, quality_level: int, time_scale: float, target_frame_rate: int, capture_frame_rate: int
+) -> bytes:
+    payloads = (
+        struct.pack("<iii", 0, width, height),
+        struct.pack("<ii", 1, quality_level),
+        struct.pack("<if", 2, time_scale),
+        struct.pack("<ii", 3, target_frame_rate),
+        struct.pack("<ii", 4, capture_frame_rate),
+    )
+    return b"".join(frame(ENGINE, payload) for payload in payloads)
+
+
+def constant_parameter(name: str, value: float) -> bytes:
+    return frame(PARAMETERS, _string(name) + struct.pack("<if", 0, value))
+
+
+def sampled_parameter(name: str, seed: int, distribution: Distribution, numbers: Sequence[float]) -> bytes:
+    """`numbers` are (min, max), (mean, deviation), or the bounds of every range in a row."""
+    payload = _string(name) + struct.pack("<iii", 1, seed, distribution)
+    if distribution is Distribution.MULTI_RANGE:
+        payload += struct.pack("<i", len(numbers))
+    return frame(PARAMETERS, payload + struct.pack(f"<{len(numbers)}f", *numbers))
+
+
+def read_stats(data: bytes) -> list[Stat]:
+    """What the game's StatsRecorder sent. Frames of every other channel, the game's own included, are skipped."""
+    return [_stat(payload) for channel, payload in frames(data) if channel == STATS]
+
+
+def _stat(payload: bytes) -> Stat:
+    try:
+        (size,) = struct.unpack_from("<I", payload)
+        rest = payload[4 + size :]
+        (value,) = struct.unpack_from("<f", rest)
+        aggregation = Aggregation(int.from_bytes(rest[4:8], "little"))
+    except (struct.error, ValueError):
+        raise ProtocolError("a StatsRecorder message cannot be read") from None
+    return Stat(payload[4 : 4 + size].decode(errors="replace"), value, aggregation)
+
+
+def _string(text: str) -> bytes:
+    data = text.encode()
+    return struct.pack("<i", len(data)) + data

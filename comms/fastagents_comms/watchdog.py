@@ -1,0 +1,17 @@
+"""Kills process groups when its standard input closes, which happens however the process that feeds it ends.
+
+Run as a script, without site-packages. It reads "+ID" to guard a group and "-ID" to release it.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+
+if __name__ == "__main__" and sys.platform != "win32":
+    groups: set[int] = set()
+    for line in sys.stdin:
+        (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
+    for group in groups:
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGKILL)
