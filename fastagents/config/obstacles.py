@@ -1,0 +1,25 @@
+"""What keeps valid settings from being trained here and now."""
+
+import glob
+import os
+from collections.abc import Iterator
+
+from fastagents_trainers.registry import ALGORITHMS
+from fastagents_trainers.settings import GAILSettings, TrainerSettings
+
+
+def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yields the keys that lead to each, and what to say about it."""
+    if ALGORITHMS[settings.trainer_type].trainer is None:
+        available = ", ".join(name for name, algorithm in ALGORITHMS.items() if algorithm.trainer)
+        yield ("trainer_type",), f"this version cannot train {settings.trainer_type}. It can train: {available}."
+    demos: dict[tuple[str, ...], str] = {
+        ("reward_signals", name, "demo_path"): signal.demo_path
+        for name, signal in settings.reward_signals.items()
+        if isinstance(signal, GAILSettings)
+    }
+    if settings.behavioral_cloning is not None:
+        demos["behavioral_cloning", "demo_path"] = settings.behavioral_cloning.demo_path
+    for keys, path in demos.items():
+        if not os.path.isfile(path) and not (os.path.isdir(path) and glob.glob("*.demo", root_dir=path)):
+            yield keys, f"no demonstration at {path}. Give a .demo file or a folder of them, from {os.getcwd()}."

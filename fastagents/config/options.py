@@ -1,0 +1,176 @@
+"""Everything that a run is told, in the layout of `configuration.yaml`.
+
+A field is a YAML key, and a `Flag` in its annotation makes it a flag as well: nothing else lists either.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from fastagents_trainers.settings import Amount, Count, Range, Required, TrainerSettings
+
+
+@dataclass(frozen=True)
+class Flag:
+    help: str | None  # None hides it from --help
+    name: str | None = None  # None: the field's name, with dashes
+    sets: str | None = None  # makes it a switch that stores this value
+
+
+@dataclass(frozen=True)
+class NoKey:
+    """The field cannot be set in the YAML."""
+
+
+# Unity receives numbers in 32 bits.
+_INT32_MAX = 2**31 - 1
+UnityInt = Annotated[int, Range(-_INT32_MAX - 1, _INT32_MAX)]
+UnitySize = Annotated[int, Range(0, _INT32_MAX)]
+UnityFloat = Annotated[float, Range(-3.4028235e38, 3.4028235e38)]
+
+
+@dataclass(frozen=True)
+class EnvSettings:
+    env_path: Annotated[str | None, Flag("the Unity build; without one, wait for the editor", "--env")] = None
+    env_args: Annotated[tuple[str, ...] | None, Flag("pass the rest of the line to the build")] = None
+    base_port: Annotated[int, Range(1, 65535), Flag("player i uses this port + i")] = 5005
+    num_envs: Annotated[Count, Flag("copies of the build to run")] = 1
+    num_areas: Annotated[int, Range(1, _INT32_MAX), Flag("training areas in each player")] = 1
+    timeout_wait: Annotated[Count, Flag("seconds to wait for a player to start, step or close")] = 60
+    seed: Annotated[int, Range(-1, _INT32_MAX), Flag("random seed; -1 draws one")] = -1
+    max_lifetime_restarts: Annotated[int, Flag("restarts allowed per player; -1 is unlimited")] = 10
+    restarts_rate_limit_n: Annotated[int, Flag("restarts allowed per player and period; -1 is unlimited")] = 1
+    restarts_rate_limit_period_s: Annotated[int, Flag("that period, in seconds")] = 60
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    width: Annotated[UnitySize, Flag("window width in pixels")] = 84
+    height: Annotated[UnitySize, Flag("window height in pixels")] = 84
+    quality_level: Annotated[UnityInt, Flag("Unity's quality level")] = 5
+    time_scale: Annotated[UnityFloat, Flag("Unity's Time.timeScale")] = 20.0
+    target_frame_rate: Annotated[UnityInt, Flag("Unity's Application.targetFrameRate")] = -1
+    capture_frame_rate: Annotated[UnityInt, Flag("Unity's Time.captureFramerate")] = 60
+    no_graphics: Annotated[bool, Flag("run players without rendering; cameras then see nothing")] = False
+    no_graphics_monitor: Annotated[bool, Flag("let only the first player render")] = False
+
+
+@dataclass(frozen=True)
+class CheckpointSettings:
+    """At most one of `resume` and `initialize_from` is set."""
+
+    run_id: Annotated[str, Flag("the run's folder under the results folder")] = "ppo"
+    initialize_from: Annotated[str | None, Flag("start at step 0 with the weights of this run")] = None
+    load_model: Annotated[bool, Flag(None, "--load")] = False
+    resume: Annotated[bool, Flag("continue the run from its last checkpoint")] = False
+    force: Annotated[bool, Flag("overwrite a run of the same id")] = False
+    train_model: Annotated[bool, Flag(None, "--train")] = False
+    inference: Annotated[bool, Flag("act without learning")] = False
+    results_dir: Annotated[str, Flag("the results folder")] = "results"
+
+
+@dataclass(frozen=True)
+class TorchSettings:
+    device: Annotated[str | None, Flag("where updates run: cpu, cuda, cuda:1, ...", "--torch-device")] = None
+
+
+@dataclass(frozen=True)
+class OwnSettings:
+    """The `fastagents:` section, which mlagents-learn lacks. None leaves the choice to the run."""
+
+    torch_threads: Annotated[Count | None, Flag("torch's intra-op threads")] = None
+    interop_threads: Annotated[Count | None, Flag("torch's inter-op threads")] = None
+    collectors: Annotated[Count | None, Flag("processes that serve the players")] = None
+    pacing: Annotated[
+        Literal["sync", "overlap"] | None,
+        Flag("pause players during updates", "--sync", sets="sync"),
+        Flag("keep players running during updates", "--overlap", sets="overlap"),
+    ] = None
+    image_layout: Annotated[Literal["auto", "chw", "hwc"], Flag("order of the floats in uncompressed images")] = "auto"
+    demo: Annotated[bool, NoKey(), Flag("train a built-in scene, without Unity")] = False
+
+
+@dataclass(frozen=True)
+class ConstantSampler:
+    seed: UnityInt = -1
+    value: UnityFloat = 0.0
+
+    def __str__(self) -> str:
+        return f"Float: value={self.value}"
+
+
+@dataclass(frozen=True)
+class UniformSampler:
+    seed: UnityInt = -1
+    min_value: UnityFloat = 0.0
+    max_value: UnityFloat = 1.0
+
+    def __str__(self) -> str:
+        return f"Uniform sampler: min={self.min_value}, max={self.max_value}"
+
+
+@dataclass(frozen=True)
+class GaussianSampler:
+    seed: UnityInt = -1
+    mean: UnityFloat = 1.0
+    st_dev: UnityFloat = 1.0
+
+    def __str__(self) -> str:
+        return f"Gaussian sampler: mean={self.mean}, stddev={self.st_dev}"
+
+
+@dataclass(frozen=True)
+class MultiRangeSampler:
+    seed: UnityInt = -1
+    intervals: tuple[tuple[UnityFloat, UnityFloat], ...] = ((0.0, 1.0),)
+
+    def __str__(self) -> str:
+        return f"MultiRangeUniform sampler: intervals={list(self.intervals)}"
+
+
+Sampler = ConstantSampler | UniformSampler | GaussianSampler | MultiRangeSampler
+
+SAMPLERS: dict[str, type[Sampler]] = {
+    "constant": ConstantSampler,
+    "uniform": UniformSampler,
+    "gaussian": GaussianSampler,
+    "multirangeuniform": MultiRangeSampler,
+}
+
+
+@dataclass(frozen=True)
+class CompletionCriteria:
+    behavior: Annotated[str, Required()]
+    measure: Literal["reward", "progress"] = "reward"
+    min_lesson_length: Amount = 0
+    signal_smoothing: bool = True
+    threshold: float = 0.0
+    require_reset: bool = False
+
+
+@dataclass(frozen=True)
+class Lesson:
+    value: Annotated[Sampler, Required()]
+    name: Annotated[str, Required()]
+    completion_criteria: CompletionCriteria | None = None  # on every lesson but the last, where it has no effect
+
+
+@dataclass(frozen=True)
+class Curriculum:
+    """An environment parameter. A plain number or sampler is one lesson, named after the parameter."""
+
+    curriculum: tuple[Lesson, ...]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    default_settings: TrainerSettings | None = None
+    behaviors: dict[str, TrainerSettings] = field(default_factory=dict)
+    env_settings: EnvSettings = EnvSettings()
+    engine_settings: EngineSettings = EngineSettings()
+    environment_parameters: dict[str, Curriculum] | None = None
+    checkpoint_settings: CheckpointSettings = CheckpointSettings()
+    torch_settings: TorchSettings = TorchSettings()
+    debug: Annotated[bool, Flag("log in detail, and show the players' output")] = False
+    fastagents: OwnSettings = OwnSettings()
+    deterministic: Annotated[bool, NoKey(), Flag("make every behavior take its most likely action")] = False
+    config_path: Annotated[str | None, NoKey()] = field(default=None, compare=False)

@@ -1,0 +1,42 @@
+"""Settles how a run starts when the flags and the file ask for different things."""
+
+from dataclasses import replace
+
+from fastagents.config.node import Node
+from fastagents.config.options import CheckpointSettings, RunOptions
+
+_DEMO_RUN_ID = "demo"
+
+
+def resolve_start(options: RunOptions, section: Node) -> CheckpointSettings:
+    start = options.checkpoint_settings
+    if start.train_model:
+        section.at("train_model").warn("this is deprecated: training is the default. Use --inference to turn it off.")
+    if section.at("load_model").typed:
+        section.at("load_model").warn("this is deprecated. Use --resume, which is what it does.")
+        start = replace(start, resume=True)
+    elif start.load_model and not start.resume:
+        section.at("load_model").warn("this is deprecated and has no effect. Write 'resume: true' to resume.")
+    if start.resume and start.initialize_from is not None:
+        start = _resume_or_initialize(start, section)
+    if options.fastagents.demo:
+        if "run_id" not in section.entries():
+            start = replace(start, run_id=_DEMO_RUN_ID)
+        # Only the demo's own folder is overwritten unasked, never a run that a config names.
+        if start.run_id == _DEMO_RUN_ID and not section.at("run_id").typed and not start.resume:
+            return replace(start, force=True)
+    if start.force and not start.resume and not section.at("force").typed:
+        section.at("force").warn(f"any earlier run named '{start.run_id}' is overwritten. Remove this to protect it.")
+    return start
+
+
+def _resume_or_initialize(start: CheckpointSettings, section: Node) -> CheckpointSettings:
+    """A typed flag beats the file. On a tie resuming wins, since it loses nothing."""
+    resume_typed = section.at("resume").typed or section.at("load_model").typed
+    if section.at("initialize_from").typed and not resume_typed:
+        section.at("resume").warn(f"ignored, because --initialize-from {start.initialize_from} was typed.")
+        return replace(start, resume=False)
+    section.at("initialize_from").warn(
+        f"the run is resumed, so it is not initialized from '{start.initialize_from}'. Ask for only one of the two."
+    )
+    return replace(start, initialize_from=None)
