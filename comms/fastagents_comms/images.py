@@ -98,7 +98,7 @@ def _band_bytes(image: Image.Image) -> list[bytes]:
 
 def _decode(png: _Png) -> Image.Image:
     try:
-        if png.plain:  # straight to Pillow's decoder, since `Image.open` costs as much as a small frame's pixels
+        if png.plain:  # the chunks are already split, so skip the parser behind `Image.open`
             return Image.frombytes("RGB", (png.width, png.height), png.pixels, "zip", "RGB")
         image = Image.open(io.BytesIO(png.whole), formats=["PNG"])
         if image.size != (png.width, png.height):
