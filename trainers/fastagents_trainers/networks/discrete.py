@@ -1,0 +1,94 @@
+"""Discrete actions: one masked categorical distribution per branch.
+
+All branches are computed at once, as [n, branches, widest]; the slots that a narrower branch lacks have probability 0.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fastagents_trainers.networks.graph import Graph
+from fastagents_trainers.networks.layers import dense, joined
+
+EPSILON = 1e-7
+GAIN = 0.1
+BLOCKED = -1e8
+ABSENT = -2e8  # below BLOCKED, so that a fully masked branch is uniform over the choices that it has
+
+
+class DiscreteHead(nn.Module):
+    columns: Tensor  # int64 [branches * widest]: each slot's column among the concatenated branches
+    exists: Tensor  # bool [branches, widest]
+    floor: Tensor  # [branches, widest]: the logit of a slot that cannot be chosen
+
+    def __init__(self, inputs: int, sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.sizes = tuple(map(int, sizes))
+        self.starts = (0, *accumulate(self.sizes[:-1]))
+        self.layers = [dense(inputs, size, GAIN) for size in self.sizes]
+        self.branches = nn.ModuleList(self.layers)
+        self.uneven = len(set(self.sizes)) > 1
+        choices = torch.arange(max(self.sizes))
+        exists = choices < torch.tensor(self.sizes)[:, None]
+        columns = (torch.tensor(self.starts)[:, None] + choices) * exists
+        self.register_buffer("columns", columns.flatten(), persistent=False)
+        self.register_buffer("exists", exists, persistent=False)
+        self.register_buffer("floor", torch.where(exists, BLOCKED, ABSENT), persistent=False)
+
+    def by_branch(self, columns: Tensor) -> Tensor:
+        """[n, sum of branches] as [n, branches, widest]. Slots that do not exist hold a copy of column 0."""
+        return (columns.index_select(1, self.columns) if self.uneven else columns).unflatten(1, self.exists.shape)
+
+    def forward(self, encoding: Tensor, masks: Tensor | None) -> Tensor:
+        """The masked logits, [n, branches, widest]. No masks means that everything is allowed."""
+        logits = self.by_branch(F.linear(encoding, *self._joined_layers()))
+        if masks is None:
+            return torch.where(self.exists, logits, self.floor)
+        allowed = self.by_branch(masks.bool())
+        return torch.where(allowed & self.exists if self.uneven else allowed, logits, self.floor)
+
+    def evaluate(self, encoding: Tensor, masks: Tensor | None, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-probabilities [n, branches] of the actions, and the entropy [n], summed over branches."""
+        probs = self.forward(encoding, masks).softmax(2)
+        log_probs = (probs + EPSILON).log()
+        return log_probs.gather(2, actions.long()[:, :, None]).squeeze(2), -(probs * log_probs).sum((1, 2))
+
+    def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
+        """Each branch's probabilities."""
+        probs = []
+        for layer, start, size in zip(self.layers, self.starts, self.sizes, strict=True):
+            allowed = graph.slice(masks, 1, start, start + size)
+            blocked = graph.op("Add", graph.op("Mul", allowed, -1.0), 1.0)  # Barracuda mishandles 1 - mask
+            kept = graph.op("Mul", graph.linear(encoding, layer), allowed)
+            probs.append(graph.op("Softmax", graph.op("Sub", kept, graph.op("Mul", blocked, -BLOCKED)), axis=1))
+        return probs
+
+    def write_acting(self, graph: Graph, encoding: str, masks: str, noise: str) -> tuple[str, str, str]:
+        """The choices made with Gumbel noise, their log-probabilities, and the entropy."""
+        op, (branches, widest) = graph.op, self.exists.shape
+        weight, bias = self._joined_layers()
+        if self.uneven:
+            weight = weight[self.columns] * self.exists.view(-1, 1)
+            bias = torch.where(self.exists.flatten(), bias[self.columns], ABSENT)
+            masks, noise = (op("Gather", x, self.columns, axis=1) for x in (masks, noise))
+        logits = op("Gemm", encoding, weight, bias, transB=1)
+        # The mask becomes a ceiling: +1e8 where allowed and -1e8 where blocked.
+        logits = op("Min", logits, op("Mul", op("Sub", masks, 0.5), -2 * BLOCKED))
+        if branches > 1:
+            logits, noise = (graph.reshape(x, -1, widest) for x in (logits, noise))
+        # Noise is added after normalising, because float32 would lose it beside the -1e8 of a fully masked branch.
+        exact_log_probs = op("LogSoftmax", logits, axis=1)
+        choices = op("ArgMax", op("Add", exact_log_probs, noise), axis=1, keepdims=1)
+        probs = op("Exp", exact_log_probs)
+        log_probs = op("Log", op("Add", probs, EPSILON))
+        chosen, terms = op("GatherElements", log_probs, choices, axis=1), op("Mul", probs, log_probs)
+        if branches > 1:
+            choices, chosen = (graph.reshape(x, -1, branches) for x in (choices, chosen))
+            terms = graph.reshape(terms, -1, branches * widest)
+        return choices, chosen, op("MatMul", terms, -torch.ones(branches * widest))
+
+    def _joined_layers(self) -> tuple[Tensor, Tensor]:
+        return joined([layer.weight for layer in self.layers], 0), joined([layer.bias for layer in self.layers], 0)
