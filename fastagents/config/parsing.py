@@ -44,6 +44,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, path: str) -> UserError:
     index = min(mark.line if mark else 0, len(lines) - 1)
     if "escape" in problem:
         advice = BACKSLASH_ADVICE
+    elif lines[index].lstrip().startswith("```"):
+        advice = "Remove the lines of backticks: they are Markdown, copied along with the config."
     elif "another document" in problem:
         advice = "Remove the '---' line: a config is one document."
     elif "alias" in problem or "anchor" in context:

@@ -84,6 +84,7 @@ def test_a_repeated_key_warns_with_both_lines(config):
         ("behaviors: *missing", ["line 1", "&name"]),
         ("debug: true\n---\ndebug: false", ["line 2", "one document"]),
         ("debug: !!python/name:os.getcwd ''", ["tag", "not supported"]),
+        (f"```yaml\n{CLEAN}```", ["line 1", "Markdown"]),
         ("[a]: 1", ["must be a name"]),
     ],
 )
