@@ -36,7 +36,9 @@ def _candidates(given: Path, platform: str) -> Iterator[Path]:
     stem = given.with_suffix("") if given.suffix.lower() in _SUFFIXES else given
     if platform == "win32":
         yield Path(f"{stem}.exe")
-        yield from (p for p in _inside(stem) if p.suffix.lower() == ".exe" and not p.name.startswith("UnityCrashHandler"))
+        yield from (
+            p for p in _inside(stem) if p.suffix.lower() == ".exe" and not p.name.startswith("UnityCrashHandler")
+        )
     elif platform == "darwin":
         binaries = Path(f"{stem}.app", "Contents", "MacOS")
         yield binaries / stem.name

@@ -67,7 +67,7 @@ class ActionWriter:
 
 
 def _wide_varints(values: NDArray[Any], width: int) -> NDArray[Any]:
-    septets = (values[..., None] >> (7 * np.arange(width))) & 0x7F
+    septets: NDArray[Any] = (values[..., None] >> (7 * np.arange(width))) & 0x7F
     septets[..., :-1] |= 0x80
     return septets.reshape(len(values), -1)
 

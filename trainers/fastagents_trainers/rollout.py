@@ -74,7 +74,9 @@ class RolloutBuffer:
 
         steps, offset, ready = steps[taken], offset[taken], ready[taken]
         steps = replace(
-            steps, record=np.searchsorted(serials, steps.record), next_record=np.searchsorted(serials, steps.next_record)
+            steps,
+            record=np.searchsorted(serials, steps.record),
+            next_record=np.searchsorted(serials, steps.next_record),
         )
         cut = (offset == ready - 1) | (offset % self._horizon == self._horizon - 1)
         first = np.flatnonzero(offset % self._horizon % self._sequence == 0)

@@ -1,0 +1,1 @@
+"""Collectors: the processes that answer players, and the transport between them and the learner. No torch."""

@@ -1,0 +1,103 @@
+"""Runs a policy's acting graph on the agents of several messages at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from fastagents.collection.messages import Policy
+from fastagents_comms.agents import AgentRows
+from fastagents_trainers.experience import Floats, Ids
+
+Memories = dict[int, Floats]  # by agent id; an agent without an entry is at the start of an episode
+
+
+@dataclass(slots=True)
+class Decisions:
+    """One row for each agent that asked, message after message."""
+
+    for_unity: Floats
+    continuous: Floats
+    discrete: Ids
+    log_probs: Floats
+    entropy: Floats
+    memory: Floats  # before the decision
+
+
+class Actor:
+    def __init__(self, policy: Policy, rng: np.random.Generator) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self.policy = policy
+        self._session = onnxruntime.InferenceSession(policy.model, options, providers=["CPUExecutionProvider"])
+        self._rng = rng
+        inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
+        self._outputs = [tensor.name for tensor in self._session.get_outputs()]
+        sensors = range(len(policy.brain.spec.observation_specs))
+        self._sensors = [(index, f"obs_{index}") for index in sensors if f"obs_{index}" in inputs]
+        self._continuous = policy.brain.spec.action_spec.continuous_size
+        self._choices = sum(policy.brain.spec.action_spec.discrete_branches)
+        self._blank_memory = np.zeros(inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0, np.float32)
+
+    def decide(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
+        """Also moves each message's `memories` on."""
+        count = sum(rows.decisions for rows in batch)
+        asking = None if count == sum(len(rows.done) for rows in batch) else ~_joined([rows.done for rows in batch])
+        feed = {name: _joined([rows.obs[index] for rows in batch], asking) for index, name in self._sensors}
+        if self._continuous:
+            feed["normal_noise"] = self._rng.standard_normal((count, self._continuous), np.float32)
+        if self._choices:
+            feed["action_masks"] = _joined([rows.allowed for rows in batch], asking).astype(np.float32)
+            feed["gumbel_noise"] = self._rng.gumbel(size=(count, self._choices)).astype(np.float32)
+        if self.policy.deterministic:
+            feed.update({name: np.zeros_like(noise) for name, noise in feed.items() if name.endswith("_noise")})
+        if self._blank_memory.size:
+            feed["recurrent_in"] = self._recall(batch, memories)
+
+        out = dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
+        if self._blank_memory.size:
+            _remember(batch, memories, out["recurrent_out"])
+        nothing = np.empty((count, 0), np.float32)
+        return Decisions(
+            for_unity=out.get("continuous_for_unity", nothing),
+            continuous=out.get("continuous", nothing),
+            discrete=out["discrete"] if self._choices else np.empty((count, 0), np.int64),
+            log_probs=out["log_probs"],
+            entropy=out["entropy"],
+            memory=feed.get("recurrent_in", nothing),
+        )
+
+    def _recall(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Floats:
+        recalled = []
+        for rows, memory in zip(batch, memories, strict=True):
+            for agent, done in zip(rows.agent_id.tolist(), rows.done.tolist(), strict=True):
+                last = memory.pop(agent, self._blank_memory)
+                if not done:
+                    recalled.append(last)
+        return np.array(recalled)
+
+
+def forget(rows: AgentRows, memory: Memories) -> None:
+    """For a message in which every episode ends."""
+    if memory:
+        for agent in rows.agent_id.tolist():
+            memory.pop(agent, None)
+
+
+def _remember(batch: Sequence[AgentRows], memories: Sequence[Memories], after: Floats) -> None:
+    remaining = iter(after)
+    for rows, memory in zip(batch, memories, strict=True):
+        for agent, done in zip(rows.agent_id.tolist(), rows.done.tolist(), strict=True):
+            if done:
+                memory.pop(agent, None)  # an episode can end right after asking, in the same message
+            else:
+                memory[agent] = next(remaining)
+
+
+def _joined(parts: list[NDArray[Any]], keep: NDArray[np.bool_] | None = None) -> NDArray[Any]:
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return whole if keep is None else whole[keep]

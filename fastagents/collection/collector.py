@@ -1,0 +1,80 @@
+"""A collector's life: serve its ports and obey the supervisor until it says stop, or dies."""
+
+import asyncio
+import contextlib
+import gc
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+
+from fastagents.collection.dispatcher import Dispatcher
+from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, Listening, Stop
+from fastagents.collection.seat import Seat
+from fastagents_comms.errors import UserError
+from fastagents_comms.lifeline import Lifeline
+from fastagents_comms.server import serve
+
+
+def collect(plan: CollectorPlan, receive: Callable[[], Sequence[Command]], emit: Callable[[Event], None]) -> None:
+    """`receive` blocks, and returns a Stop once the supervisor is gone."""
+    gc.freeze()  # or every full collection walks all the imported modules
+    with contextlib.closing(Lifeline()) as lifeline:
+        main = _Collector(plan, receive, emit).run(lifeline)
+        if sys.platform == "win32":
+            asyncio.run(main)
+        else:
+            import uvloop
+
+            uvloop.run(main)
+
+
+class _Collector:
+    def __init__(self, plan: CollectorPlan, receive: Callable[[], Sequence[Command]], emit: Callable[[Event], None]):
+        self._plan = plan
+        self._receive = receive
+        self._emit = emit
+        self._stopping = asyncio.Event()
+
+    async def run(self, lifeline: Lifeline) -> None:
+        dispatcher = Dispatcher(self._plan, self._emit, self._fail)
+        seats = [Seat(seat, self._plan, dispatcher, lifeline, self._emit) for seat in self._plan.seats]
+        threading.Thread(target=self._listen, args=(asyncio.get_running_loop(), dispatcher), daemon=True).start()
+        servers = [serve(plan.port, seat.exchange) for plan, seat in zip(self._plan.seats, seats, strict=True)]
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                for server in servers:
+                    await stack.enter_async_context(server)
+            except UserError as error:
+                return self._fail(error)
+            self._emit(Listening())
+            watchers = [asyncio.create_task(self._watch(seat)) for seat in seats]
+            await self._stopping.wait()
+            for watcher in watchers:
+                watcher.cancel()
+            await asyncio.gather(*(seat.dismiss() for seat in seats))
+        return None
+
+    async def _watch(self, seat: Seat) -> None:
+        try:
+            await seat.watch()
+        except Exception as error:
+            self._fail(error)
+
+    def _listen(self, loop: asyncio.AbstractEventLoop, dispatcher: Dispatcher) -> None:
+        """On a thread, because Windows cannot wait for a pipe in the loop."""
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            while Stop() not in (commands := self._receive()):
+                loop.call_soon_threadsafe(self._obey, dispatcher, commands)
+            loop.call_soon_threadsafe(self._stopping.set)
+
+    def _obey(self, dispatcher: Dispatcher, commands: Sequence[Command]) -> None:
+        try:
+            dispatcher.obey(commands)
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        bug = "A collector failed:\n" + "".join(traceback.format_exception(error))
+        self._emit(Ended(str(error) if isinstance(error, UserError) else bug))
+        self._stopping.set()

@@ -1,0 +1,208 @@
+"""Answers the steps of a collector's players: one forward pass for all who are ready, and no timers."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fastagents.collection.acting import Actor, Memories, forget
+from fastagents.collection.ledger import Ledger
+from fastagents.collection.messages import (
+    Allow,
+    CollectorPlan,
+    Command,
+    Event,
+    GameStats,
+    Met,
+    Policy,
+    Reset,
+    SetParameters,
+)
+from fastagents_comms import replies
+from fastagents_comms.agents import AgentRows, Brain
+from fastagents_comms.conversation import Conversation, Step
+from fastagents_comms.errors import UserError
+from fastagents_comms.side_channels import Aggregation, Stat
+from fastagents_comms.specs import describe
+
+_MAX_COLLECTORS = 1024  # stream numbers are unique across collectors: index, index + 1024, ...
+
+
+@dataclass(slots=True)
+class _Stream:
+    number: int
+    ledger: Ledger
+    memories: Memories = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Session:
+    """One connection of one player."""
+
+    worker: int
+    conversation: Conversation
+    outgoing: bytes  # side-channel frames for the next reply
+    must_reset: bool = False
+    streams: dict[str, _Stream] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _Turn:
+    session: Session
+    step: Step
+    reply: asyncio.Future[bytes]
+    actions: list[bytes] = field(default_factory=list)
+
+
+class Dispatcher:
+    def __init__(self, plan: CollectorPlan, emit: Callable[[Event], None], fail: Callable[[Exception], None]) -> None:
+        self._plan = plan
+        self._emit = emit
+        self._fail = fail
+        self._loop = asyncio.get_running_loop()
+        self._rng = np.random.default_rng([plan.seed, plan.index])
+        self._parameters = plan.parameters
+        self._stream_numbers = itertools.count(plan.index, _MAX_COLLECTORS)
+        self._sessions: set[Session] = set()
+        self._actors: dict[str, Actor] = {}
+        self._ledgers: dict[str, Ledger] = {}
+        self._announced: set[str] = set()
+        self._waiting: list[_Turn] = []
+        self._scheduled = False
+        self._stats: list[Stat] = []
+
+    def open(self, worker: int, conversation: Conversation) -> Session:
+        session = Session(worker, conversation, self._plan.engine_settings + self._parameters)
+        self._sessions.add(session)
+        return session
+
+    def close(self, session: Session) -> None:
+        """Its unfinished trajectories end here, and a call that is being held is told to stop."""
+        self._sessions.discard(session)
+        self._close_streams(session)
+        for turn in self._waiting:
+            if turn.session is session and not turn.reply.done():
+                turn.reply.set_result(replies.STOP)
+
+    def answer(self, session: Session, step: Step) -> asyncio.Future[bytes]:
+        if step.stats:
+            self._stats += [s for s in step.stats if session.worker == 0 or s.aggregation != Aggregation.MOST_RECENT]
+        turn = _Turn(session, step, self._loop.create_future())
+        self._waiting.append(turn)
+        if len(self._sessions) == 1:
+            self._serve()
+        elif not self._scheduled:  # lets the other calls of this pass of the loop join the batch
+            self._scheduled = True
+            self._loop.call_soon(self._serve)
+        return turn.reply
+
+    def obey(self, commands: Sequence[Command]) -> None:
+        """The commands take effect together."""
+        for command in commands:
+            match command:
+                case Policy():
+                    self._actors.update(dict.fromkeys(command.keys, Actor(command, self._rng)))
+                case Allow():
+                    self._ledger(command.behavior).allowance = command
+                case SetParameters():
+                    self._parameters = command.frames
+                    for session in self._sessions:
+                        session.outgoing += command.frames
+                case Reset():
+                    for session in self._sessions:
+                        session.must_reset = True
+                        self._close_streams(session)
+        self._serve()
+
+    def _serve(self) -> None:
+        self._scheduled = False
+        try:
+            turns, self._waiting = self._waiting, []
+            ready: list[_Turn] = []
+            for turn in turns:
+                if not turn.reply.done():
+                    (ready if self._may_answer(turn) else self._waiting).append(turn)
+            self._act([turn for turn in ready if not turn.session.must_reset])
+            for turn in ready:
+                session = turn.session
+                turn.reply.set_result(replies.step(turn.actions, session.outgoing, reset=session.must_reset))
+                session.outgoing, session.must_reset = b"", False
+            self._deliver()
+        except Exception as error:
+            self._waiting = turns  # so that closing their sessions answers them
+            self._fail(error)
+
+    def _may_answer(self, turn: _Turn) -> bool:
+        agents = turn.step.agents
+        if strangers := [rows.brain for rows in agents if rows.brain.key not in self._actors]:
+            self._announce(strangers, turn.session)
+            return False
+        return all(
+            self._ledger(rows.brain.behavior).may_decide
+            for rows in agents
+            if rows.decisions and self._actors[rows.brain.key].policy.record
+        )
+
+    def _announce(self, brains: list[Brain], session: Session) -> None:
+        if new := tuple(brain for brain in brains if brain.key not in self._announced):
+            assert session.conversation.hello is not None
+            self._announced.update(brain.key for brain in new)
+            self._emit(Met(new, session.conversation.hello.package_version))
+
+    def _act(self, turns: list[_Turn]) -> None:
+        batches: dict[Actor, list[tuple[_Turn, AgentRows, _Stream]]] = {}
+        for turn in turns:
+            for rows in turn.step.agents:
+                actor = self._actors[rows.brain.key]
+                stream = turn.session.streams.get(rows.brain.key) or self._open_stream(turn.session, rows.brain)
+                if actor.policy.record:
+                    stream.ledger.add_rows(stream.number, rows)
+                if rows.decisions:
+                    batches.setdefault(actor, []).append((turn, rows, stream))
+                else:
+                    forget(rows, stream.memories)
+
+        for actor, batch in batches.items():
+            decisions = actor.decide([rows for _, rows, _ in batch], [stream.memories for _, _, stream in batch])
+            start = 0
+            for turn, rows, _ in batch:
+                own = slice(start, start := start + rows.decisions)
+                writer = turn.session.conversation.writers[rows.brain.key]
+                turn.actions.append(writer.write(decisions.for_unity[own], decisions.discrete[own]))
+            ledger = batch[0][2].ledger
+            if actor.policy.record:
+                ledger.add_decisions(decisions, actor.policy.version)
+            else:
+                ledger.opponent_decisions += start
+
+    def _deliver(self) -> None:
+        for ledger in self._ledgers.values():
+            if ledger.due:
+                if self._stats:
+                    self._emit(GameStats(self._stats))
+                    self._stats = []
+                self._emit(ledger.deliver())
+
+    def _ledger(self, behavior: str) -> Ledger:
+        if behavior not in self._ledgers:
+            self._ledgers[behavior] = Ledger(self._plan.index, behavior)
+        return self._ledgers[behavior]
+
+    def _open_stream(self, session: Session, brain: Brain) -> _Stream:
+        first = self._actors[brain.key].policy.brain
+        if describe(brain.spec) != describe(first.spec) or brain.byte_images != first.byte_images:
+            raise UserError(
+                f"Behavior '{brain.key}' in player {session.worker} has {describe(brain.spec)}, but '{first.key}' "
+                f"began this run with {describe(first.spec)}. Agents that differ in their sensors, image compression "
+                "or actions need different behavior names."
+            )
+        stream = session.streams[brain.key] = _Stream(next(self._stream_numbers), self._ledger(brain.behavior))
+        return stream
+
+    @staticmethod
+    def _close_streams(session: Session) -> None:
+        for stream in session.streams.values():
+            stream.ledger.closed_streams.append(stream.number)
+        session.streams.clear()

@@ -1,0 +1,97 @@
+"""One behavior's account in a collector: what has not been delivered yet, and how much more may be collected."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastagents.collection.acting import Decisions
+from fastagents.collection.messages import Allow, Delivery
+from fastagents_comms.agents import AgentRows
+from fastagents_trainers.experience import Records
+
+
+class Ledger:
+    """Appending costs a few list operations; the columns are built once per delivery."""
+
+    def __init__(self, collector: int, behavior: str) -> None:
+        self._collector = collector
+        self.allowance = Allow(behavior, limit=0, chunk=1)
+        self._recorded = 0
+        self._messages = 0
+        self.opponent_decisions = 0
+        self._open()
+
+    def _open(self) -> None:
+        self._rows: list[AgentRows] = []
+        self._streams: list[int] = []
+        self._decisions: list[Decisions] = []
+        self._versions: list[int] = []
+        self._undelivered = 0
+        self.closed_streams: list[int] = []
+
+    @property
+    def may_decide(self) -> bool:
+        return self._recorded < self.allowance.limit
+
+    @property
+    def due(self) -> bool:
+        return max(self._undelivered, self.opponent_decisions) >= self.allowance.chunk
+
+    def add_rows(self, stream: int, rows: AgentRows) -> None:
+        self._rows.append(rows)
+        self._streams.append(stream)
+
+    def add_decisions(self, decisions: Decisions, version: int) -> None:
+        """In the order in which their rows were added."""
+        self._decisions.append(decisions)
+        self._versions.append(version)
+        self._recorded += len(decisions.entropy)
+        self._undelivered += len(decisions.entropy)
+
+    def deliver(self) -> Delivery:
+        """Records go with the next decision: without one, the widths of the action columns are unknown."""
+        opponents, self.opponent_decisions = self.opponent_decisions, 0
+        if not self._decisions:
+            return Delivery(self._collector, self.allowance.behavior, opponents)
+        delivery = Delivery(
+            self._collector,
+            self.allowance.behavior,
+            opponents,
+            records=self._records(),
+            closed_streams=tuple(self.closed_streams),
+            messages=len(self._rows),
+            decisions=self._undelivered,
+            entropy=float(np.concatenate([d.entropy for d in self._decisions]).mean()),
+        )
+        self._messages += len(self._rows)
+        self._open()
+        return delivery
+
+    def _records(self) -> Records:
+        rows, decisions = self._rows, self._decisions
+        counts = [len(message.done) for message in rows]
+        done = np.concatenate([message.done for message in rows])
+
+        def spread(decided: NDArray[Any]) -> NDArray[Any]:
+            column = np.zeros((len(done), *decided.shape[1:]), decided.dtype)
+            column[~done] = decided
+            return column
+
+        return Records(
+            stream=np.repeat(np.array(self._streams, np.int64), counts),
+            message=np.repeat(self._messages + np.arange(len(rows), dtype=np.int64), counts),
+            agent_id=np.concatenate([message.agent_id for message in rows]),
+            group_id=np.concatenate([message.group_id for message in rows]),
+            reward=np.concatenate([message.reward for message in rows]),
+            group_reward=np.concatenate([message.group_reward for message in rows]),
+            done=done,
+            interrupted=np.concatenate([message.interrupted for message in rows]),
+            obs=tuple(map(np.concatenate, zip(*(message.obs for message in rows), strict=True))),
+            allowed=np.concatenate([message.allowed for message in rows]),
+            continuous=spread(np.concatenate([d.continuous for d in decisions])),
+            discrete=spread(np.concatenate([d.discrete for d in decisions])),
+            log_probs=spread(np.concatenate([d.log_probs for d in decisions])),
+            memory=spread(np.concatenate([d.memory for d in decisions])),
+            version=spread(np.repeat(np.array(self._versions, np.int64), [len(d.entropy) for d in decisions])),
+        )

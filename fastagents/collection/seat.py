@@ -1,0 +1,160 @@
+"""One port and the player behind it: its handshake, its faults and its restarts."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from fastagents.collection.dispatcher import Dispatcher, Session
+from fastagents.collection.messages import CollectorPlan, Connected, EditorLeft, Ended, Event, Restarting, SeatPlan
+from fastagents_comms import replies
+from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
+from fastagents_comms.errors import ProtocolError, UserError
+from fastagents_comms.lifeline import Lifeline
+from fastagents_comms.players import PlayerProcess
+
+_WATCH_S = 0.25
+_QUIT_GRACE_S = 3.0  # for a player that was told to stop, before it is killed
+_QUIT = "Communicator has exited."
+
+
+class Seat:
+    def __init__(
+        self,
+        seat: SeatPlan,
+        plan: CollectorPlan,
+        dispatcher: Dispatcher,
+        lifeline: Lifeline,
+        emit: Callable[[Event], None],
+    ) -> None:
+        self._seat = seat
+        self._plan = plan
+        self._dispatcher = dispatcher
+        self._emit = emit
+        self._process = PlayerProcess(seat.launch, lifeline) if seat.launch else None
+        self._conversation = Conversation(plan.image_layout)
+        self._session: Session | None = None
+        self._quiet_since: float | None = time.monotonic()  # None while we hold its call: our pauses are no timeout
+        self._has_stepped = False
+        self._fault: str | None = None
+        self._dismissed = False
+        self._told_to_stop = False
+        self._restarts: list[float] = []
+
+    async def exchange(self, request: bytes) -> bytes:
+        self._quiet_since = None
+        try:
+            reply = replies.STOP if self._dismissed or self._fault else await self._answer(request)
+        except ProtocolError as error:
+            reply, self._fault = replies.STOP, f"The game sent a message that cannot be used: {error}."
+        except UserError as error:
+            reply, self._dismissed = replies.STOP, True
+            self._emit(Ended(str(error)))
+        finally:
+            self._quiet_since = time.monotonic()
+        self._told_to_stop = reply is replies.STOP
+        return reply
+
+    async def _answer(self, request: bytes) -> bytes:
+        message = self._conversation.read(request)
+        match message:
+            case Step() | Ready() if self._session is None:
+                return replies.STOP
+            case Step():
+                assert self._session is not None
+                self._has_stepped = True
+                return await self._dispatcher.answer(self._session, message)
+            case Hello():
+                self._leave()
+                self._session = self._dispatcher.open(self._seat.worker, self._conversation)
+                self._emit(Connected(self._seat.worker, message))
+                return replies.welcome(self._seat.seed, self._plan.num_areas)
+            case Ready():
+                assert self._session is not None
+                outgoing, self._session.outgoing = self._session.outgoing, b""
+                return replies.step((), outgoing, reset=True)
+            case Goodbye():
+                self._leave()
+                if self._process:
+                    self._fault = _QUIT
+                else:
+                    self._emit(EditorLeft())
+                return replies.STOP
+
+    async def watch(self) -> None:
+        """Starts the player, and starts it again after each fault until the limits end the run."""
+        while not self._dismissed:
+            if self._process:
+                self._process.start()
+            self._quiet_since = time.monotonic()
+            while not (fault := self._fault or self._find_fault()):
+                await asyncio.sleep(_WATCH_S)
+            self._fault = fault
+            self._leave()
+            await self._end_process(_QUIT_GRACE_S if self._told_to_stop else 0)
+            self._after(fault)
+
+    async def dismiss(self) -> None:
+        """Tells the player to quit at its next call, and kills it if it does not."""
+        self._dismissed = True
+        connected = self._session is not None
+        self._leave()
+        await self._end_process(_QUIT_GRACE_S if connected else 0)
+
+    def _find_fault(self) -> str | None:
+        worker = self._seat.worker
+        if self._process and (code := self._process.exit_code()) is not None:
+            if self._session:
+                return f"Player {worker} exited with code {code}."
+            return f"Player {worker} exited with code {code} before it connected. Check that the build runs by itself."
+        limit = self._plan.timeout_s
+        if limit is None or self._quiet_since is None or time.monotonic() - self._quiet_since < limit:
+            return None
+        if not self._process:  # a paused editor is no fault
+            return None if self._session else f"The editor did not connect within {limit:g} s. Press Play sooner."
+        if self._session is None:
+            return (
+                f"Player {worker} never connected within {limit:g} s. Check that the build's first scene has an Agent, "
+                "or raise --timeout-wait."
+            )
+        if not self._has_stepped:
+            return (
+                f"Player {worker} connected, but no agent asked for a decision within {limit:g} s. Check that its "
+                "agents have a Decision Requester and the Behavior Type 'Default'."
+            )
+        return f"Player {worker} stopped answering for {limit:g} s. If the game is that slow, raise --timeout-wait."
+
+    def _after(self, fault: str) -> None:
+        now = time.monotonic()
+        tail = self._process.log_tail() if self._process and fault != _QUIT else ""
+        if not (self._process and self._has_stepped):
+            self._dismissed = True
+            reason = (
+                f"Player {self._seat.worker} quit before any agent asked for a decision." if fault == _QUIT else fault
+            )
+            self._emit(Ended(reason + tail))
+        elif self._plan.restart_limits.allow(self._restarts, now):
+            self._restarts.append(now)
+            self._fault, self._told_to_stop = None, False
+            self._emit(Restarting(self._seat.worker, f"'{fault}'{tail}"))
+        else:
+            self._dismissed = True
+            limits = "--max-lifetime-restarts and --restarts-rate-limit-n"
+            self._emit(
+                Ended(f"{fault} Worker {self._seat.worker} has no restart left ({limits}).{tail}", fault != _QUIT)
+            )
+
+    def _leave(self) -> None:
+        if self._session:
+            self._dispatcher.close(self._session)
+            self._session = None
+
+    async def _end_process(self, grace_s: float) -> None:
+        deadline = time.monotonic() + grace_s
+        try:
+            while time.monotonic() < deadline and (
+                self._process.exit_code() is None if self._process else not self._told_to_stop
+            ):
+                await asyncio.sleep(0.01)
+        finally:
+            if self._process:
+                self._process.end()

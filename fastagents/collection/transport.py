@@ -1,0 +1,107 @@
+"""Carries commands to collectors and their events back. The local form: one process and one pipe per collector."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, Stop
+from fastagents.stopping import STOP_SIGNALS
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}
+_EXIT_WAIT_S = 15
+
+
+class Transport(Protocol):
+    """Events go to a callback given at the start, from any thread."""
+
+    def __len__(self) -> int:
+        """The number of collectors."""
+
+    def send(self, commands: Sequence[Command], collector: int | None = None) -> None:
+        """To one collector or to all. The commands of one call take effect together."""
+
+
+class LocalCollectors:
+    """Both ends read their pipe on a thread that does nothing else, so neither's writes can block for long."""
+
+    def __init__(self, plans: Sequence[CollectorPlan], deliver: Callable[[Event], None]) -> None:
+        self._plans = plans
+        self._deliver = deliver
+        self._pipes: list[Any] = []
+        self._processes: list[Any] = []
+
+    def __enter__(self) -> "LocalCollectors":
+        context = multiprocessing.get_context("spawn")
+        with _inherited(_COLLECTOR_ENVIRONMENT):
+            for plan in self._plans:
+                ours, theirs = context.Pipe()
+                process = context.Process(target=_collector_main, args=(plan, theirs))
+                process.start()
+                theirs.close()
+                self._pipes.append(ours)
+                self._processes.append(process)
+                threading.Thread(target=self._read, args=(plan.index, ours), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.send([Stop()])
+        for process in self._processes:
+            process.join(_EXIT_WAIT_S)
+            process.kill()
+            process.join()
+
+    def __len__(self) -> int:
+        return len(self._plans)
+
+    def send(self, commands: Sequence[Command], collector: int | None = None) -> None:
+        for pipe in self._pipes if collector is None else [self._pipes[collector]]:
+            with contextlib.suppress(OSError):  # its reader reports a dead collector
+                pipe.send(commands)
+
+    def _read(self, index: int, pipe: Any) -> None:
+        try:
+            while True:
+                self._deliver(pipe.recv())
+        except (EOFError, OSError):
+            self._deliver(Ended(f"Collector {index} was ended from outside, perhaps for lack of memory."))
+
+
+@contextlib.contextmanager
+def _inherited(variables: dict[str, str]) -> Iterator[None]:
+    """Children started here get these variables, and on POSIX are deaf to Ctrl+C from their first instruction."""
+    saved = dict(os.environ)
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if on_main_thread else None
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables.keys() - saved.keys():
+            del os.environ[name]
+        os.environ.update({name: saved[name] for name in variables.keys() & saved.keys()})
+        if handler is not None:
+            signal.signal(signal.SIGINT, handler)
+
+
+def _collector_main(plan: CollectorPlan, pipe: Any) -> None:
+    for number in STOP_SIGNALS:  # stopping is the supervisor's decision
+        signal.signal(number, lambda *_: None)
+    from fastagents.collection.collector import collect
+
+    def receive() -> Sequence[Command]:
+        try:
+            commands: Sequence[Command] = pipe.recv()
+        except (EOFError, OSError):
+            return [Stop()]
+        return commands
+
+    def emit(event: Event) -> None:
+        with contextlib.suppress(OSError):
+            pipe.send(event)
+
+    collect(plan, receive, emit)

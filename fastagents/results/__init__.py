@@ -1,0 +1,1 @@
+"""The results folder, in the layout of mlagents-learn."""

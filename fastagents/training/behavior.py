@@ -1,0 +1,188 @@
+"""One behavior's training: its steps, statistics, updates and checkpoints."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from fastagents.collection.messages import Delivery, Policy
+from fastagents.config.document import to_plain
+from fastagents.results.boards import BoardWriter
+from fastagents.results.lines import ConsoleWriter, settings_text
+from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
+from fastagents.training.context import RunContext
+from fastagents.training.model import Model
+from fastagents.training.pacing import Pacer, chunk_size, may_collect
+from fastagents_comms.agents import Brain
+from fastagents_comms.side_channels import Aggregation
+from fastagents_comms.specs import Version
+from fastagents_trainers.assembly import Assembler
+from fastagents_trainers.experience import Episodes, Experience
+from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.trainer import Report
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Updated:
+    report: Report
+    model: bytes
+
+
+class Behavior:
+    """Every team of it acts with the latest weights and learns. Runs on the supervisor's thread, except `update`."""
+
+    def __init__(self, brain: Brain, settings: TrainerSettings, package: Version, run: RunContext) -> None:
+        self.name = brain.behavior
+        self.settings = settings
+        self.stats = Stats()
+        self.updating = False
+        self._brain = brain
+        self._run = run
+        self._keys: dict[int, str] = {}  # by team
+        self._assembler = Assembler()
+        self._returns: list[float] = []  # since the last update
+        self._last_return: float | None = None
+        self._group_warning_due = True
+
+        self._settings_text = settings_text(to_plain(settings))
+        logger.info("Hyperparameters for behavior name %s: \n%s", self.name, self._settings_text)
+        self.model = Model(brain, settings, package, run)
+        self.step = self._summarized = self._checkpointed = self.model.first_step
+        self._acting = self.model.trainer.acting_model()
+        self._version = self.model.trainer.version
+        self._overlap = run.overlaps(settings)
+        collectors = len(run.transport)
+        chunk = chunk_size(self.model.trainer.steps_per_update, settings.summary_freq, collectors)
+        self._pacer = Pacer(self.name, collectors, chunk, lock_step=run.players == 1 and not self._overlap)
+        self._writers: list[SummaryWriter] = [ConsoleWriter(), run.timers]
+
+    def open_results(self) -> None:
+        """The first thing that changes the run's folder."""
+        run = self._run
+        if not run.inference:
+            if not run.options.checkpoint_settings.resume:
+                run.folder.clear_events(self.name)
+            board = BoardWriter(run.folder.behavior(self.name), self._settings_text)
+            self._writers.append(run.resources.enter_context(closing(board)))
+
+    @property
+    def finished(self) -> bool:
+        return not self._run.inference and self.step > self.settings.max_steps
+
+    @property
+    def training(self) -> bool:
+        return not (self._run.inference or self.finished)
+
+    def add_team(self, brain: Brain) -> None:
+        if brain.team not in self._keys:
+            self._keys[brain.team] = brain.key
+            self._team_joined(brain.team)
+
+    def receive(self, delivery: Delivery) -> Experience | None:
+        if delivery.records is None:
+            return None
+        self._pacer.receive(delivery.collector, delivery.decisions)
+        experience = self._assembler.add(delivery.records, delivery.closed_streams)
+        self.step += len(experience.steps)
+        self.stats.add("Policy/Entropy", [delivery.entropy])
+        if len(experience.episodes):
+            self._count(experience.episodes)
+        if self.training:
+            self.model.trainer.add(experience)
+        return experience
+
+    def next_update(self) -> Callable[[], Updated] | None:
+        """If an update is due, the job for the learner's thread. Its result goes to `finish_update`."""
+        trainer, step = self.model.trainer, self.step
+        if self.updating or not self.training or not trainer.due(step):
+            return None
+        self.updating = True
+        work = [trainer.take()]
+
+        def update() -> Updated:
+            with self._run.timers.timing(f"{self.name}.update"):
+                report = self.model.update(work.pop(), step)
+                return Updated(report, trainer.acting_model())
+
+        return update
+
+    def finish_update(self, updated: Updated) -> None:
+        self.updating = False
+        self._last_return, self._returns = self._mean_return(), []
+        for tag, values in updated.report.items():
+            self.stats.add(tag, values)
+        self._acting, self._version = updated.model, self.model.trainer.version
+        self._publish()
+
+    def grant(self) -> None:
+        next_is_due = self.updating and self.model.trainer.due(self.step)
+        collecting = may_collect(updating=self.updating, next_is_due=next_is_due, overlap=self._overlap)
+        for collector, allowance in self._pacer.grants(collecting=collecting).items():
+            self._run.transport.send([allowance], collector)
+
+    def write_what_is_due(self) -> None:
+        settings = self.settings
+        if (multiple := self.step - self.step % settings.summary_freq) > self._summarized:
+            self._summarized = multiple
+            self._summarize(multiple, self._run.curricula.remarks(self.name))
+        multiple = self.step - self.step % settings.checkpoint_interval
+        if multiple > self._checkpointed and self.training and not self.updating:
+            self.save(final=False)
+
+    def save(self, *, final: bool) -> None:
+        if self._run.inference:
+            return
+        self._checkpointed = self.step
+        with self._run.timers.timing(f"{self.name}.checkpoint"):
+            self.model.save(self.step, self._extras(), self._mean_return(), final=final)
+
+    def _mean_return(self) -> float | None:
+        """Since the last update, or before it if no episode has ended since."""
+        return fmean(self._returns) if self._returns else self._last_return
+
+    def _team_joined(self, team: int) -> None:
+        self._publish()
+
+    def _publish(self) -> None:
+        self._run.transport.send([self._policy(list(self._keys), self._acting, record=True)])
+
+    def _policy(self, teams: list[int], model: bytes, *, record: bool) -> Policy:
+        keys = tuple(self._keys[team] for team in teams)
+        return Policy(keys, self._brain, model, self._version, self.settings.network_settings.deterministic, record)
+
+    def _extras(self) -> dict[str, Any]:
+        return {}
+
+    def _count(self, episodes: Episodes) -> None:
+        returns = episodes.reward.tolist()
+        if self.training:
+            self._returns += returns
+        self.stats.add(REWARD, returns, Aggregation.HISTOGRAM)
+        self.stats.add("Environment/Episode Length", (episodes.length - 1).tolist())
+        if extrinsic := self.settings.reward_signals.get("extrinsic"):
+            self.stats.add(
+                "Policy/Extrinsic Reward", ((episodes.reward + episodes.group_reward) * extrinsic.strength).tolist()
+            )
+        if self.model.trainer.trains_groups:
+            self.stats.add(GROUP_REWARD, episodes.group_reward.tolist(), Aggregation.HISTOGRAM)
+        elif self._group_warning_due and np.any(episodes.group_reward):
+            self._group_warning_due = False
+            logger.warning(
+                "%s gets group rewards. trainer_type %s adds them to each agent's own; poca is made for groups.",
+                self.name,
+                self.settings.trainer_type,
+            )
+
+    def _summarize(self, step: int, remarks: list[str]) -> None:
+        for name, number in self._run.curricula.lesson_numbers().items():
+            self.stats.add(f"Environment/Lesson Number/{name}", [number], Aggregation.MOST_RECENT)
+        training = not self._run.inference and step <= self.settings.max_steps
+        summary = Summary(self.name, step, self._run.timers.elapsed_s, training, self.stats.take(), remarks)
+        for writer in self._writers:
+            writer.write(summary)

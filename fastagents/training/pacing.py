@@ -1,0 +1,51 @@
+"""How far collectors may run ahead of the learner."""
+
+from fastagents.collection.messages import Allow
+from fastagents.config.options import OwnSettings
+from fastagents_trainers.settings import TrainerSettings
+
+_LARGEST_CHUNK, _SMALLEST_CHUNK = 512, 32
+_CHUNKS_AHEAD = 3
+
+
+def overlaps(own: OwnSettings, settings: TrainerSettings) -> bool:
+    """`--sync` and `--overlap` beat `threaded`. Sync is the default, because fresh data teaches more per step."""
+    return settings.threaded if own.pacing is None else own.pacing == "overlap"
+
+
+def may_collect(*, updating: bool, next_is_due: bool, overlap: bool) -> bool:
+    """Players run during an update only with overlap, and only until the data of the next one is in."""
+    return not updating or (overlap and not next_is_due)
+
+
+def chunk_size(steps_per_update: int, summary_freq: int, collectors: int) -> int:
+    """Small enough that updates and summaries come on time, large enough that deliveries cost little."""
+    wanted = min(steps_per_update, summary_freq) // (16 * collectors)
+    return min(max(wanted, _SMALLEST_CHUNK), _LARGEST_CHUNK, steps_per_update, summary_freq)
+
+
+class Pacer:
+    """Each delivery earns its collector a new allowance, so collection stops when the learner stops granting.
+
+    With `lock_step` a collector waits for the verdict on each delivery, which makes a seeded run repeatable.
+    """
+
+    def __init__(self, behavior: str, collectors: int, chunk: int, *, lock_step: bool) -> None:
+        self._behavior = behavior
+        self._chunk = chunk
+        self._ahead = chunk * (1 if lock_step else _CHUNKS_AHEAD)
+        self._received = [0] * collectors
+        self._granted: list[int | None] = [None] * collectors
+
+    def receive(self, collector: int, decisions: int) -> None:
+        self._received[collector] += decisions
+
+    def grants(self, *, collecting: bool) -> dict[int, Allow]:
+        """The allowances that have changed, by collector."""
+        changed = {}
+        for collector, received in enumerate(self._received):
+            limit = received + self._ahead if collecting else 0
+            if limit != self._granted[collector]:
+                self._granted[collector] = limit
+                changed[collector] = Allow(self._behavior, limit, self._chunk)
+        return changed

@@ -1,0 +1,118 @@
+"""A behavior under self-play: one team learns while the others act with earlier weights."""
+
+import random
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from fastagents.collection.messages import Command, Delivery, Policy, Reset
+from fastagents.results.stats import ELO
+from fastagents.training.behavior import Behavior, Updated
+from fastagents.training.context import RunContext
+from fastagents.training.self_play import Ladder, League
+from fastagents_comms.agents import Brain
+from fastagents_comms.side_channels import Aggregation
+from fastagents_comms.specs import Version
+from fastagents_trainers.experience import Episodes, Experience
+from fastagents_trainers.settings import TrainerSettings
+
+_OUTCOMES = {1.0: "Wins", 0.5: "Draws", 0.0: "Losses"}
+
+
+class Rivals:
+    """The league and the behaviors in it."""
+
+    def __init__(self, run: RunContext) -> None:
+        self.league = League()
+        self.members: list[Rival] = []
+        self.rng = random.Random(run.seed)
+        self._run = run
+
+    def change_team(self) -> None:
+        self.league.change_team()
+        commands: list[Command] = [policy for member in self.members for policy in member.line_up()]
+        self._run.transport.send([*commands, Reset()])
+
+
+class Rival(Behavior):
+    def __init__(self, brain: Brain, settings: TrainerSettings, package: Version, run: RunContext, rivals: Rivals):
+        super().__init__(brain, settings, package, run)
+        assert settings.self_play is not None
+        self._rivals = rivals
+        self._league = rivals.league
+        self._outcomes: Counter[str] = Counter()
+        weights = self.model.trainer.weights()
+        self._ladder = Ladder(settings.self_play, weights, self.step, run.status.get(self.name, "elo"))
+        if saved := self.model.resumed_extras.get("self_play"):
+            self._ladder.restore(saved)
+            if self._league.learning_team is None:
+                self._league.learning_team = saved["learning_team"]
+        self.model.trainer.acting_model(weights)  # its copy of the network must not be made during an update
+        self._league.ladders.append(self._ladder)
+        rivals.members.append(self)
+
+    def receive(self, delivery: Delivery) -> Experience | None:
+        experience = super().receive(delivery)
+        if experience is not None:
+            self._rate(experience.episodes)
+        self._ladder.save_if_due(self.step)
+        if self._ladder.team_change_is_due(self.step):
+            self._rivals.change_team()
+        elif self._ladder.swap_is_due(delivery.opponent_decisions):
+            if self._league.has_learner:
+                self._run.transport.send(self._swap())
+            else:  # the team that was learning before a resume has not come back
+                self._rivals.change_team()
+        return experience
+
+    def finish_update(self, updated: Updated) -> None:
+        self._ladder.latest.weights = self.model.trainer.weights()
+        super().finish_update(updated)
+
+    def save(self, *, final: bool) -> None:
+        self._run.status.set(self.name, "elo", self._ladder.latest.elo)
+        super().save(final=final)
+
+    def line_up(self) -> list[Policy]:
+        """A policy for every team."""
+        return self._learner() + self._swap()
+
+    def _team_joined(self, team: int) -> None:
+        self._league.join(team)
+        self._run.transport.send(self.line_up())
+
+    def _publish(self) -> None:
+        self._run.transport.send(self._learner())
+
+    def _learner(self) -> list[Policy]:
+        team = self._league.learning_team
+        return [self._policy([team], self._acting, record=True)] if team in self._keys else []
+
+    def _swap(self) -> list[Policy]:
+        ladder = self._ladder
+        ladder.swap([team for team in self._keys if team != self._league.learning_team], self._rivals.rng)
+        return [
+            self._policy(
+                [team],
+                self._acting if opponent is ladder.latest else self.model.trainer.acting_model(opponent.weights),
+                record=False,
+            )
+            for team, opponent in ladder.opponents.items()
+        ]
+
+    def _rate(self, episodes: Episodes) -> None:
+        for result in ((np.sign(episodes.last_reward[episodes.decided]) + 1) / 2).tolist():
+            self._league.rate(self._ladder, result)
+            self._outcomes[_OUTCOMES[result]] += 1
+            self.stats.add(ELO, [self._ladder.latest.elo])
+
+    def _extras(self) -> dict[str, Any]:
+        return {"self_play": self._ladder.state() | {"learning_team": self._league.learning_team}}
+
+    def _summarize(self, step: int, remarks: list[str]) -> None:
+        counts, self._outcomes = self._outcomes, Counter()
+        for outcome in _OUTCOMES.values():
+            self.stats.add(f"Self-play/{outcome}", [counts[outcome]], Aggregation.SUM)
+        tally = ", ".join(f"{counts[outcome]} {outcome.lower()}" for outcome in _OUTCOMES.values())
+        super()._summarize(step, [*remarks, f"Self-play of {self.name}: {tally} since the last summary."])

@@ -1,0 +1,1 @@
+"""Proximal policy optimisation, as ML-Agents defines it."""

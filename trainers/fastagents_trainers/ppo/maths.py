@@ -1,0 +1,80 @@
+"""PPO's formulas as plain functions of tensors. Faster paths are tested against these."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fastagents_trainers.networks import Evaluation
+
+EPSILON_FLOOR, BETA_FLOOR = 0.1, 1e-5
+LARGEST_IMPORTANCE = 2.0
+
+
+class Losses(NamedTuple):
+    policy: Tensor
+    value: Tensor
+    total: Tensor
+
+
+def discounted_sums(terms: Tensor, decay: Tensor, longest: int) -> Tensor:
+    """x[t] = terms[t] + decay[t] * x[t + 1], where `decay` is 0 at least once in every `longest` rows.
+
+    Each pass doubles the rows summed, so a horizon of 1,000 takes ten passes on the device.
+    """
+    sums, decay, span = terms.clone(), decay.clone(), 1
+    while span < min(longest, len(sums)):
+        sums[:-span] += decay[:-span] * sums[span:]
+        decay[:-span] = decay[:-span] * decay[span:]
+        span *= 2
+    return sums
+
+
+def advantages(
+    rewards: Tensor, values: Tensor, next_values: Tensor, cut: Tensor, gamma: Tensor, lambd: float, horizon: int
+) -> Tensor:
+    """GAE, [steps, signals]. `next_values` is 0 after a true end; `cut` [steps] marks each trajectory's last step."""
+    return discounted_sums(rewards + gamma * next_values - values, gamma * lambd * ~cut[:, None], horizon)
+
+
+def standardized(values: Tensor, padding: int = 0) -> Tensor:
+    """Over the whole buffer, in which ML-Agents counts a zero for each row of padding."""
+    deviation, mean = torch.std_mean(torch.cat((values, values.new_zeros(padding))), correction=0)
+    return (values - mean) / (deviation + 1e-10)
+
+
+def importance(anchor_log_probs: Tensor, acting_log_probs: Tensor) -> Tensor:
+    """The weight of a step that older weights took, when the clip is anchored at the present ones instead.
+
+    This is the decoupled objective of arXiv 2110.00641, per action component and truncated.
+    """
+    return (anchor_log_probs - acting_log_probs).exp().clamp(max=LARGEST_IMPORTANCE)
+
+
+def clipped_gain(log_probs: Tensor, anchor_log_probs: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
+    """[rows, components], because ML-Agents clips each continuous dimension and each branch apart."""
+    ratio = (log_probs - anchor_log_probs).exp()
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
+
+
+def mean_of_real(values: Tensor, real: Tensor | None) -> Tensor:
+    if real is None:
+        return values.mean()
+    return (values.reshape(len(real), -1).mean(1) * real).sum() / real.sum()
+
+
+def losses(
+    evaluation: Evaluation,
+    values: Tensor,
+    *,
+    anchor_log_probs: Tensor,
+    advantage: Tensor,
+    returns: Tensor,
+    real: Tensor | None,
+    epsilon: float,
+    beta: float,
+) -> Losses:
+    """The value loss has no clip: the one in ML-Agents' source never acts, and configs are tuned without it."""
+    policy = -mean_of_real(clipped_gain(evaluation.log_probs, anchor_log_probs, advantage, epsilon), real)
+    value = mean_of_real((returns - values).square(), real)
+    return Losses(policy, value, policy + 0.5 * value - beta * mean_of_real(evaluation.entropy, real))

@@ -1,0 +1,89 @@
+"""A trainer's modules and optimisers, to and from the state dicts of an ML-Agents checkpoint."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from fastagents_trainers.networks import restore_adam
+
+Modules = Mapping[str, nn.Module | Adam]
+
+# The options of torch 2.2's Adam, which mlagents-learn takes from the file. That release has no fused CPU kernel.
+_PORTABLE_ADAM = {
+    "amsgrad": False,
+    "maximize": False,
+    "foreach": None,
+    "capturable": False,
+    "differentiable": False,
+    "fused": None,
+}
+
+
+def save(modules: Modules) -> dict[str, Any]:
+    return {key: on_cpu(_adam_state(m) if isinstance(m, Adam) else m.state_dict()) for key, m in modules.items()}
+
+
+def on_cpu(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: on_cpu(item) for key, item in value.items()}
+    return value.detach().cpu() if isinstance(value, Tensor) else value
+
+
+def differences(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
+    """How the saved networks differ from these. A reward signal that was added or removed is no difference."""
+    found = []
+    for key, module in modules.items():
+        if isinstance(module, Adam) or key.startswith("Module:"):
+            continue
+        if key not in saved:
+            found.append(f"it has no {key}, so it is from another trainer_type")
+            continue
+        ours, theirs = (_without_signals(state) for state in (module.state_dict(), saved[key]))
+        for name in ours | theirs:
+            old, new = (list(state[name].shape) if name in state else "absent" for state in (theirs, ours))
+            if old != new:
+                found.append(f"{key} {name} was {old} and is now {new}")
+    return found
+
+
+def load(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
+    """Takes every tensor that fits. Returns the keys of the modules that were not filled completely."""
+    incomplete = []
+    for key, module in modules.items():
+        if key not in saved:
+            incomplete.append(key)
+        elif isinstance(module, Adam):
+            restore_adam(module, saved[key])
+        else:
+            ours = module.state_dict()
+            frozen = {name for name, parameter in module.named_parameters() if not parameter.requires_grad}
+            fitting = {n: t for n, t in saved[key].items() if n in ours and t.shape == ours[n].shape}
+            module.load_state_dict(
+                {n: t for n, t in fitting.items() if key != "Policy" or n not in frozen}, strict=False
+            )
+            if len(fitting) < len(ours):
+                incomplete.append(key)
+    return incomplete
+
+
+def is_finite(modules: Modules) -> bool:
+    sums = [p.detach().sum() for m in modules.values() if isinstance(m, nn.Module) for p in m.parameters()]
+    return bool(torch.stack(sums).isfinite().all())
+
+
+def _adam_state(optimizer: Adam) -> dict[str, Any]:
+    state = optimizer.state_dict()
+    groups = [
+        {"lr": float(g["lr"]), "betas": g["betas"], "eps": g["eps"], "weight_decay": g["weight_decay"]}
+        | _PORTABLE_ADAM
+        | {"params": g["params"]}
+        for g in state["param_groups"]
+    ]
+    return {"state": state["state"], "param_groups": groups}
+
+
+def _without_signals(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in state.items() if "value_heads" not in name}

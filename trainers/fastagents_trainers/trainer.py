@@ -1,0 +1,94 @@
+"""What every algorithm offers the run."""
+
+import copy
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from fastagents_comms.specs import BehaviorSpec, Demonstrations, Version
+from fastagents_trainers import export
+from fastagents_trainers.experience import Experience
+from fastagents_trainers.networks import Actor
+from fastagents_trainers.settings import TrainerSettings
+
+Work = TypeVar("Work")
+Report = dict[str, list[float]]  # by TensorBoard tag; a summary shows the mean
+
+
+@dataclass(frozen=True)
+class Setup:
+    spec: BehaviorSpec
+    byte_images: tuple[bool, ...]
+    settings: TrainerSettings
+    device: torch.device
+    demonstrations: Mapping[str, Demonstrations] = field(default_factory=dict)  # by demo_path
+
+
+class Trainer(ABC, Generic[Work]):
+    """`update` runs on the learner's thread. Meanwhile `add`, `due` and `acting_model(weights)` may be called from
+    another, so they must not touch what it uses. Everything else is called only between updates.
+    """
+
+    trains_groups: ClassVar[bool] = False
+    actor: Actor
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.version = 0  # the number of updates so far in this process
+        self.stopping = threading.Event()  # asks `update` to return early
+
+    @property
+    @abstractmethod
+    def steps_per_update(self) -> int:
+        """About how many steps lie between two updates."""
+
+    @abstractmethod
+    def add(self, experience: Experience) -> None: ...
+
+    @abstractmethod
+    def due(self, step: int) -> bool:
+        """Whether there is enough for an update."""
+
+    @abstractmethod
+    def take(self) -> Work:
+        """Hands over what `add` has gathered."""
+
+    @abstractmethod
+    def update(self, work: Work, step: int) -> Report:
+        """Learns, and raises `version` by one."""
+
+    @abstractmethod
+    def modules(self) -> dict[str, nn.Module | Adam]:
+        """What a checkpoint holds, under ML-Agents' keys."""
+
+    @abstractmethod
+    def extra_state(self) -> dict[str, Any]:
+        """What a resume needs beyond `modules`, as tensors and plain values."""
+
+    @abstractmethod
+    def load_extra_state(self, state: Mapping[str, Any]) -> None:
+        """`state` may lack anything: it is empty for a checkpoint of mlagents-learn."""
+
+    def weights(self) -> dict[str, Tensor]:
+        """A copy of the policy, normalisers included."""
+        return {key: tensor.to("cpu", copy=True) for key, tensor in self.actor.state_dict().items()}
+
+    def acting_model(self, weights: Mapping[str, Tensor] | None = None) -> bytes:
+        """The graph that collectors act with: of the policy as it is, or of an earlier copy."""
+        if weights is not None:
+            self._understudy.load_state_dict(weights)
+        return export.acting_model(self.actor if weights is None else self._understudy, self.setup.byte_images)
+
+    def unity_model(self, package: Version) -> bytes:
+        return export.unity_model(self.actor, package)
+
+    @cached_property
+    def _understudy(self) -> Actor:
+        return copy.deepcopy(self.actor).cpu()
