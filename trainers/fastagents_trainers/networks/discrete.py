@@ -40,7 +40,7 @@ class DiscreteHead(nn.Module):
 
     def by_branch(self, columns: Tensor) -> Tensor:
         """[n, sum of branches] as [n, branches, widest]. Slots that do not exist hold a copy of column 0."""
-        return (columns.index_select(1, self.columns) if self.uneven else columns).unflatten(1, self.exists.shape)
+        return (columns.index_select(1, self.columns) if self.uneven else columns).reshape(-1, *self.exists.shape)
 
     def forward(self, encoding: Tensor, masks: Tensor | None) -> Tensor:
         """The masked logits, [n, branches, widest]. No masks means that everything is allowed."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import GraphProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 FLOAT, BYTE, INT64 = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT64
@@ -24,7 +24,12 @@ class Graph:
 
     def __init__(self, *, for_unity: bool) -> None:
         self.for_unity = for_unity
-        self._graph = GraphProto(name="policy")
+        ir_version, opset = (4, 9) if for_unity else (8, 17)
+        self._model = ModelProto(
+            ir_version=ir_version, opset_import=[helper.make_opsetid("", opset)], producer_name="fastagents"
+        )
+        self._graph = self._model.graph
+        self._graph.name = "policy"
         self._renamed: dict[str, str] = {}
 
     def input(self, name: str, shape: Sequence[int], kind: int = FLOAT) -> str:
@@ -65,7 +70,8 @@ class Graph:
 
     def layer_norm(self, x: str, size: int) -> str:
         if not self.for_unity:
-            return self.op("LayerNormalization", x, np.ones(size, np.float32), epsilon=1e-5)
+            # The bias is optional in ONNX, but ONNX Runtime 1.18 aborts while optimising a graph that omits it.
+            return self.op("LayerNormalization", x, np.ones(size, np.float32), np.zeros(size, np.float32), epsilon=1e-5)
         centred = self.op("Sub", x, self.op("ReduceMean", x, axes=[-1], keepdims=1))
         variance = self.op("ReduceMean", self.op("Pow", centred, 2.0), axes=[-1], keepdims=1)
         return self.op("Div", centred, self.op("Sqrt", self.op("Add", variance, 1e-5)))
@@ -100,14 +106,7 @@ class Graph:
         for node in self._graph.node:
             node.input[:] = [self._renamed.get(name, name) for name in node.input]
             node.output[:] = [self._renamed.get(name, name) for name in node.output]
-        ir_version, opset = (4, 9) if self.for_unity else (8, 17)
-        model = helper.make_model(
-            self._graph,
-            ir_version=ir_version,
-            opset_imports=[helper.make_opsetid("", opset)],
-            producer_name="fastagents",
-        )
-        return bytes(model.SerializeToString())
+        return bytes(self._model.SerializeToString())
 
     def _name(self, operand: Operand) -> str:
         if isinstance(operand, str):
@@ -120,7 +119,10 @@ class Graph:
 
     def _initializer(self, array: NDArray[Any]) -> str:
         name = f"weight_{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(array, name))
+        # Filled in place: appending a finished tensor would copy the weights twice more.
+        tensor = self._graph.initializer.add(name=name, dims=array.shape)
+        tensor.data_type = helper.np_dtype_to_tensor_dtype(array.dtype)
+        tensor.raw_data = array.tobytes()
         return name
 
     def _literal(self, array: NDArray[Any]) -> str:

@@ -1,5 +1,6 @@
 """Linear layers with ML-Agents' initialisations, and the stack of them that most networks are made of."""
 
+from collections.abc import Sequence
 from math import sqrt
 
 import torch
@@ -33,9 +34,9 @@ def even_slots(layers: list[nn.Linear] | list[nn.Conv2d]) -> nn.ModuleDict:
     return nn.ModuleDict({str(2 * index): layer for index, layer in enumerate(layers)})
 
 
-def joined(parts: list[Tensor], dim: int = 1) -> Tensor:
+def joined(parts: Sequence[Tensor], dim: int = 1) -> Tensor:
     """`torch.cat` without the copy of a lone part."""
-    return parts[0] if len(parts) == 1 else torch.cat(parts, dim)
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts), dim)
 
 
 def swish_stack(x: Tensor, layers: list[nn.Linear]) -> Tensor:
