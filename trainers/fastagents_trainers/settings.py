@@ -102,7 +102,7 @@ class CloningSettings:
     steps: Amount = 0
     strength: NonNegative = 1.0
     samples_per_update: Amount = 0
-    num_epoch: Amount | None = None  # None or 0: the trainer's own
+    num_epoch: Amount | None = None  # None or 0: 3, not the trainer's
     batch_size: Amount | None = None  # None or 0: the trainer's own
 
 

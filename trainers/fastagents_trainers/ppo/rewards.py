@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fastagents_trainers.ppo.batch import Batch
@@ -18,7 +19,7 @@ class RolloutRewards:
         self.needs_next_obs = any(signal.needs_next_obs for signal in signals.values())
         self.gamma = torch.tensor([signal.gamma for signal in signals.values()], device=device)
         self.stops_at_end = torch.tensor([not signal.ignores_done for signal in signals.values()], device=device)
-        self._totals: dict[int, np.typing.NDArray[np.float64]] = {}
+        self._totals: dict[int, NDArray[np.float64]] = {}
 
     def pay(self, batch: Batch) -> Tensor:
         """[steps, signals], times each signal's strength."""
@@ -27,6 +28,13 @@ class RolloutRewards:
             return torch.stack([batch.reward * signal.strength for signal in signals], 1)
         passes = (batch.for_signals(inputs, with_next=self.needs_next_obs) for inputs in batch.step_passes())
         return torch.cat([torch.stack([s.reward(rows) * s.strength for s in signals], 1) for rows in passes])
+
+    def learn(self, batch: Batch, sequences: Tensor) -> dict[str, Tensor]:
+        """Each signal takes one step on a minibatch. Returns their losses."""
+        if not self.learning:
+            return {}
+        rows = batch.for_signals(batch.inputs(sequences), with_next=self.needs_next_obs)
+        return {tag: loss.reshape(()) for signal in self.learning for tag, loss in signal.update(rows).items()}
 
     def report(self, batch: Batch, rewards: Tensor) -> Report:
         """For the episodes that end in this rollout. The run itself reports the extrinsic signal, without delay."""

@@ -1,8 +1,7 @@
 """The PPO trainer: from a full buffer to new weights."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,11 @@ from torch.optim import Adam
 
 from fastagents_trainers.cloning import Cloning
 from fastagents_trainers.experience import Experience
-from fastagents_trainers.networks import Actor, Critic, Evaluation, SharedActorCritic, adam
+from fastagents_trainers.networks import Actor, Critic, SharedActorCritic, adam
 from fastagents_trainers.ppo import maths
-from fastagents_trainers.ppo.batch import Batch, Inputs
+from fastagents_trainers.ppo.batch import Batch
+from fastagents_trainers.ppo.descent import POLICY_LOSS, Descent, EagerDescent, Rates, Targets, evaluate
+from fastagents_trainers.ppo.fused import FusedDescent
 from fastagents_trainers.ppo.rewards import RolloutRewards
 from fastagents_trainers.ppo.values import CriticMemory
 from fastagents_trainers.rollout import Rollout, RolloutBuffer
@@ -24,23 +25,6 @@ from fastagents_trainers.signals import make_signals
 from fastagents_trainers.trainer import Report, Setup, Trainer
 
 ACTION_SCALE = 3.0  # Unity gets a third of the sampled action
-
-
-@dataclass(frozen=True, slots=True)
-class Targets:
-    """What the epochs of one update aim at, by step."""
-
-    anchor_log_probs: Tensor  # [steps, components]
-    advantage: Tensor  # [steps, components], standardised and weighted by importance
-    returns: Tensor  # [steps, signals]
-    critic_memory: Tensor | None  # [sequences, memory size]
-
-
-@dataclass(frozen=True, slots=True)
-class Rates:
-    learning_rate: float
-    epsilon: float
-    beta: float
 
 
 class PPOTrainer(Trainer[Rollout]):
@@ -130,27 +114,6 @@ class PPOTrainer(Trainer[Rollout]):
         report = {f"Policy/{name.capitalize()} Value Estimate": [value] for name, value in estimates}
         return targets, report | self._rewards.report(batch, rewards)
 
-    def losses(self, inputs: Inputs, targets: Targets, sequences: Tensor, rates: Rates) -> maths.Losses:
-        length = len(inputs.steps) // len(sequences)
-        if isinstance(self.critic, SharedActorCritic):
-            evaluation, values = self.critic.evaluate_with_values(
-                inputs.obs, inputs.allowed, inputs.continuous, inputs.discrete, inputs.memory, length
-            )
-        else:
-            evaluation = self._evaluate(inputs, length)
-            memory = None if targets.critic_memory is None else targets.critic_memory[sequences]
-            values, _ = self.critic.values(inputs.obs, memory, length)
-        return maths.losses(
-            evaluation,
-            values,
-            anchor_log_probs=targets.anchor_log_probs.index_select(0, inputs.steps),
-            advantage=targets.advantage.index_select(0, inputs.steps),
-            returns=targets.returns.index_select(0, inputs.steps),
-            real=inputs.real,
-            epsilon=rates.epsilon,
-            beta=rates.beta,
-        )
-
     def modules(self) -> dict[str, nn.Module | Adam]:
         of_signals = {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
         return {
@@ -171,34 +134,28 @@ class PPOTrainer(Trainer[Rollout]):
         if self.cloning and "cloning" in state:
             self.cloning.load_extra_state(state["cloning"])
 
+    @cached_property
+    def descent(self) -> Descent:
+        """Made at the first update, by when any checkpoint has been loaded."""
+        if FusedDescent.suits(self.actor, self.setup.device):
+            return FusedDescent(self.actor, self.critic, self.optimizer, self.hyper.batch_size)
+        return EagerDescent(self.actor, self.critic, self.optimizer)
+
     def _epochs(self, batch: Batch, targets: Targets, rates: Rates) -> Report:
-        self.optimizer.param_groups[0]["lr"] = rates.learning_rate
         size = max(1, self.hyper.batch_size // batch.sequence_length)
         count = len(batch.sequences)
-        seen: defaultdict[str, list[Tensor]] = defaultdict(list)
+        seen: list[dict[str, Tensor]] = []
         for _ in range(self.hyper.num_epoch):
-            for sequences in torch.randperm(count, device=batch.device)[: count // size * size].view(-1, size):
+            minibatches = torch.randperm(count)[: count // size * size].view(-1, size).to(batch.device)
+            for sequences, losses in zip(
+                minibatches, self.descent.steps(batch, targets, rates, minibatches), strict=True
+            ):
+                seen.append(losses | self._rewards.learn(batch, sequences))
                 if self.stopping.is_set():
-                    break
-                inputs = batch.inputs(sequences)
-                losses = self.losses(inputs, targets, sequences, rates)
-                self.optimizer.zero_grad()
-                losses.total.backward()
-                self.optimizer.step()
-                seen["Losses/Policy Loss"].append(losses.policy.detach())
-                seen["Losses/Value Loss"].append(losses.value.detach())
-                if self._rewards.learning:
-                    rows = batch.for_signals(inputs, with_next=self._rewards.needs_next_obs)
-                    for signal in self._rewards.learning:
-                        for tag, value in signal.update(rows).items():
-                            seen[tag].append(value)
-        stacked = {tag: torch.stack(values) for tag, values in seen.items()}
-        return {tag: (v.abs() if tag == "Losses/Policy Loss" else v).tolist() for tag, v in stacked.items()}
-
-    def _evaluate(self, inputs: Inputs, length: int) -> Evaluation:
-        return self.actor.evaluate(
-            inputs.obs, inputs.allowed, inputs.continuous, inputs.discrete, inputs.memory, length
-        )
+                    return {}
+        stacked = {tag: torch.stack([losses[tag] for losses in seen]) for tag in seen[0]}
+        stacked[POLICY_LOSS].abs_()
+        return dict(zip(stacked, torch.stack(list(stacked.values())).tolist(), strict=True))
 
     def _values(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """Each record's values, and the critic's memory at the start of each sequence."""
@@ -217,7 +174,7 @@ class PPOTrainer(Trainer[Rollout]):
             sequences = batch.tensor(np.flatnonzero(stale[rollout.sequences].any(axis=1)))
             for some in sequences.split(max(1, batch.rows_per_pass // batch.sequence_length)):
                 inputs = batch.inputs(some)
-                log_probs = self._evaluate(inputs, batch.sequence_length).log_probs
+                log_probs = evaluate(self.actor, inputs, batch.sequence_length).log_probs
                 real = slice(None) if inputs.real is None else inputs.real.bool()
                 anchor[inputs.steps[real]] = log_probs[real]
         return anchor

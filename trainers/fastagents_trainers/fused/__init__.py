@@ -1,0 +1,10 @@
+"""Gradient steps without autograd, for networks that are plain stacks of layers.
+
+For a small network, eager torch spends most of a step outside the matrix products. These parts derive the backward
+pass by hand and write into arrays that are allocated once. Each use is tested against the eager gradients.
+"""
+
+from fastagents_trainers.fused.adam import FlatAdam
+from fastagents_trainers.fused.stack import Layer, Stack, plain_layers
+
+__all__ = ["FlatAdam", "Layer", "Stack", "plain_layers"]

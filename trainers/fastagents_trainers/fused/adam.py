@@ -1,0 +1,64 @@
+"""Adam over one flat array, however many parameters there are."""
+
+from collections.abc import Iterable, Sequence
+from math import sqrt
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from fastagents_trainers.fused.stack import Layer
+
+
+class FlatAdam:
+    """Takes over a torch Adam: its parameters and moments become views of flat arrays, so that the modules and the
+    optimiser go on saving as before. Build it after loading a checkpoint, which replaces the moments.
+
+    The layers of each group in `side_by_side` read the same input, and are laid out to work as one wide layer.
+    """
+
+    def __init__(self, optimizer: Adam, side_by_side: Iterable[Sequence[nn.Linear]] = ()) -> None:
+        (group,) = optimizer.param_groups
+        self._betas, self._eps = group["betas"], group["eps"]
+        first = [getattr(layer, part) for layers in side_by_side for part in ("weight", "bias") for layer in layers]
+        parameters: list[Tensor] = [p for p in dict.fromkeys([*first, *group["params"]]) if p.requires_grad]
+        self.values = torch.cat([parameter.detach().flatten() for parameter in parameters])
+        self.gradient, self._mean, self._square, self._scratch = (torch.zeros_like(self.values) for _ in range(4))
+        self._count = max((int(state["step"]) for state in optimizer.state.values()), default=0)
+        self._counts = self.values.new_full((len(parameters),), self._count)
+        self._starts: dict[Tensor, int] = {}
+        start = 0
+        for parameter, count in zip(parameters, self._counts, strict=True):
+            self._starts[parameter] = start
+            start += parameter.numel()
+            parameter.data = self._view(self.values, [parameter])
+            state = optimizer.state[parameter]
+            state["step"] = count
+            for name, flat in (("exp_avg", self._mean), ("exp_avg_sq", self._square)):
+                view = self._view(flat, [parameter])
+                state[name] = view.copy_(state[name]) if name in state else view
+
+    def gradient_of(self, parameter: Tensor) -> Tensor:
+        return self._view(self.gradient, [parameter])
+
+    def layer(self, *layers: nn.Linear) -> Layer:
+        """One layer, or a whole group of `side_by_side`."""
+        weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
+        return Layer(*(self._view(flat, part) for flat in (self.values, self.gradient) for part in (weights, biases)))
+
+    def step(self, learning_rate: float) -> None:
+        first, second = self._betas
+        self._count += 1
+        self._counts.fill_(self._count)
+        self._mean.lerp_(self.gradient, 1 - first)
+        self._square.mul_(second).addcmul_(self.gradient, self.gradient, value=1 - second)
+        correction = sqrt(1 - second**self._count)
+        torch.sqrt(self._square, out=self._scratch).add_(self._eps * correction)
+        self.values.addcdiv_(self._mean, self._scratch, value=-learning_rate * correction / (1 - first**self._count))
+
+    def _view(self, flat: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+        start = self._starts[parameters[0]]
+        end = start + sum(parameter.numel() for parameter in parameters)
+        assert end == self._starts[parameters[-1]] + parameters[-1].numel(), "these were not laid side by side"
+        rest = parameters[0].shape[1:]
+        return flat[start:end].view(parameters[0].shape if len(parameters) == 1 else (-1, *rest))

@@ -1,0 +1,80 @@
+"""One epoch of gradient steps. The eager form here works for every network and is the reference for the others."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+from torch.optim import Adam
+
+from fastagents_trainers.networks import Actor, Critic, Evaluation, SharedActorCritic
+from fastagents_trainers.ppo import maths
+from fastagents_trainers.ppo.batch import Batch, Inputs
+
+
+@dataclass(frozen=True, slots=True)
+class Targets:
+    """What the epochs of one update aim at."""
+
+    anchor_log_probs: Tensor  # [steps, components]
+    advantage: Tensor  # [steps, components], standardised and weighted by importance
+    returns: Tensor  # [steps, signals]
+    critic_memory: Tensor | None  # [sequences, memory size]
+
+
+@dataclass(frozen=True, slots=True)
+class Rates:
+    learning_rate: float
+    epsilon: float
+    beta: float
+
+
+POLICY_LOSS, VALUE_LOSS = "Losses/Policy Loss", "Losses/Value Loss"
+
+
+class Descent(Protocol):
+    def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
+        """Takes one step for each row of sequence indices, and yields its losses by TensorBoard tag."""
+
+
+def evaluate(actor: Actor, inputs: Inputs, sequence_length: int) -> Evaluation:
+    return actor.evaluate(
+        inputs.obs, inputs.allowed, inputs.continuous, inputs.discrete, inputs.memory, sequence_length
+    )
+
+
+class EagerDescent:
+    def __init__(self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam) -> None:
+        self._actor = actor
+        self._critic = critic
+        self._optimizer = optimizer
+
+    def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
+        self._optimizer.param_groups[0]["lr"] = rates.learning_rate
+        for sequences in minibatches:
+            losses = self.losses(batch, targets, rates, sequences)
+            self._optimizer.zero_grad()
+            losses.total.backward()
+            self._optimizer.step()
+            yield {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}
+
+    def losses(self, batch: Batch, targets: Targets, rates: Rates, sequences: Tensor) -> maths.Losses:
+        inputs, length = batch.inputs(sequences), batch.sequence_length
+        if isinstance(self._critic, SharedActorCritic):
+            evaluation, values = self._critic.evaluate_with_values(
+                inputs.obs, inputs.allowed, inputs.continuous, inputs.discrete, inputs.memory, length
+            )
+        else:
+            evaluation = evaluate(self._actor, inputs, length)
+            memory = None if targets.critic_memory is None else targets.critic_memory[sequences]
+            values, _ = self._critic.values(inputs.obs, memory, length)
+        return maths.losses(
+            evaluation,
+            values,
+            anchor_log_probs=targets.anchor_log_probs.index_select(0, inputs.steps),
+            advantage=targets.advantage.index_select(0, inputs.steps),
+            returns=targets.returns.index_select(0, inputs.steps),
+            real=inputs.real,
+            epsilon=rates.epsilon,
+            beta=rates.beta,
+        )
