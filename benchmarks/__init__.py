@@ -1,0 +1,1 @@
+"""Races against mlagents-learn, and measurements of single parts."""

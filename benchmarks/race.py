@@ -1,0 +1,112 @@
+"""Races fastagents-learn against mlagents-learn, back to back, and prints the table of docs/performance.md.
+
+    python -m benchmarks.race [CASE ...]
+
+Run it on an idle machine. The stand-in player, its harness and the peer's installer are in the folder `--shared`.
+"""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import yaml
+
+from benchmarks.cases import LEARNING, SPEED, Case
+
+Result = dict[str, Any]
+
+CAVEAT = (
+    "An instant player flatters these ratios. In real runs Unity takes 25 to 67% of a one-player run, "
+    "so training in the editor gains about 2x at most."
+)
+COLUMNS = ["Case", "Config", "Players", "Steps", "Peer steps/s", "Our steps/s", "Ratio"]
+COLUMNS += ["CPU s, peer / ours", "Peak MB, peer / ours", "Mean of the return curve, peer / ours"]
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return base | {k: merged(base.get(k, {}), v) if isinstance(v, dict) else v for k, v in changes.items()}
+
+
+def write_config(case: Case, shared: Path, folder: Path) -> tuple[Path, int]:
+    """The case's config, and its `max_steps`."""
+    document = yaml.safe_load((shared / "player" / "configs" / f"{case.config}.yaml").read_bytes())
+    sections = list(document["behaviors"].values()) if "behaviors" in document else [document["default_settings"]]
+    for section in sections:
+        section.update(merged(section, case.changes))
+    path = folder / "config.yaml"
+    path.write_text(yaml.safe_dump(document))
+    return path, sections[0]["max_steps"]
+
+
+def race(trainer: Path, case: Case, seed: int, shared: Path) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        config, steps = write_config(case, shared, Path(folder))
+        command = [sys.executable, "-B", str(shared / "player" / "race.py"), shlex.quote(str(trainer)), str(config)]
+        command += [case.scene, f"--num-envs={case.players}", f"--flags=--seed {seed}", f"--folder={folder}"]
+        command += [f"--player-args=--step-ms {case.step_ms}", f"--curve-steps={steps}"]
+        result: Result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        if result["exit"] or result["refused"] or result["orphans"]:
+            sys.exit(f"{trainer} did not run cleanly: {result}\n{Path(folder, 'console.txt').read_text()[-2000:]}")
+    print(json.dumps({"trainer": trainer.name, "config": case.config, "seed": seed} | result), file=sys.stderr)
+    return result | {"max_steps": steps}
+
+
+def curve_mean(result: Result) -> float:
+    return fmean(value for task in result["tasks"].values() for value in task["return"] if value is not None)
+
+
+def row(name: str, case: Case, peer: list[Result], ours: list[Result]) -> list[str]:
+    def means(key: str) -> list[float]:
+        return [fmean(result[key] for result in results) for results in (peer, ours)]
+
+    slow, fast = means("steps_per_s")
+    players = f"{case.players} at {case.step_ms:g} ms" if case.step_ms else str(case.players)
+    cells = [name, f"`{case.config}.yaml`", players, f"{peer[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}"]
+    cells += [f"{fast / slow:.1f}x", *(" / ".join(f"{v:,.0f}" for v in means(key)) for key in ("cpu_s", "peak_mb"))]
+    return [*cells, " / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (peer, ours))]
+
+
+def find_peer(folder: Path, shared: Path) -> Path:
+    command = folder / "bin" / "mlagents-learn"
+    if not command.exists():
+        subprocess.run(["bash", str(shared / "peer.sh"), str(folder)], check=True, stdout=sys.stderr)
+    return command
+
+
+def main() -> None:
+    cases = SPEED | LEARNING
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; default: all but learn-*")
+    parser.add_argument("--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared")
+    parser.add_argument(
+        "--peer", type=Path, default=Path.home() / ".cache" / "mlagents-peer", help="installed if absent"
+    )
+    parser.add_argument("--steps", type=int, help="shorten both trainers' runs to this max_steps")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(cases):
+        parser.error(f"there is no case {', '.join(unknown)}")
+    if not (options.shared / "player").is_dir():
+        parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
+    peer = find_peer(options.peer, options.shared)
+    ours = Path(sysconfig.get_path("scripts"), "fastagents-learn")
+
+    print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)
+    for name in options.cases or SPEED:
+        case = cases[name]
+        if options.steps:
+            case = replace(case, changes=case.changes | {"max_steps": options.steps})
+        pairs = [[race(trainer, case, seed, options.shared) for trainer in (peer, ours)] for seed in case.seeds]
+        print("|", " | ".join(row(name, case, *map(list, zip(*pairs, strict=True)))), "|", flush=True)
+    print(f"\n{CAVEAT}")
+
+
+if __name__ == "__main__":
+    main()
