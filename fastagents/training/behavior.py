@@ -58,7 +58,8 @@ class Behavior:
         self._version = self.model.trainer.version
         self._overlap = run.overlaps(settings)
         collectors = len(run.transport)
-        chunk = chunk_size(self.model.trainer.steps_per_update, settings.summary_freq, collectors)
+        trainer = self.model.trainer
+        chunk = chunk_size(trainer.steps_per_update, settings.summary_freq, collectors, trainer.deliveries_per_update)
         self._pacer = Pacer(self.name, collectors, chunk, lock_step=run.players == 1 and not self._overlap)
         self._writers: list[SummaryWriter] = [ConsoleWriter(), run.timers]
 
@@ -100,7 +101,8 @@ class Behavior:
     def next_update(self) -> Callable[[], Updated] | None:
         """If an update is due, the job for the learner's thread. Its result goes to `finish_update`."""
         trainer, step = self.model.trainer, self.step
-        if self.updating or not self.training or not trainer.due(step):
+        learning = self.training or (self.finished and trainer.learns_after_last_step)
+        if self.updating or not learning or not trainer.due(step):
             return None
         self.updating = True
         work = [trainer.take()]

@@ -37,7 +37,10 @@ class Model:
         demos = {path: load_demonstrations(path, brain.spec, package, layout) for path in _demo_paths(settings)}
         setup = Setup(brain.spec, brain.byte_images, settings, run.device, demos)
         self.trainer: Trainer[Any] = trainer_class(settings.trainer_type)(setup)
+        self._resumed_from: Path | None = None
         self._load(settings)
+        if not run.inference:
+            self.trainer.start(self.first_step, self._resumed_from)
         self.trainer.unity_model(package)  # so that export cannot fail hours from now
         if notice := package_notice(self.trainer.actor, package):
             logger.warning("%s", notice)
@@ -58,6 +61,7 @@ class Model:
             extras = {"trainer": state.on_cpu(self.trainer.extra_state()), **extras}
             checkpoint = Checkpoint(step, state.save(self.trainer.modules()), extras)
             self._files.save(checkpoint, self.trainer.unity_model(self._package), reward, final=final)
+            self.trainer.save_data(self._folder)
 
     def _load(self, settings: TrainerSettings) -> None:
         """A checkpoint to resume beats `init_path`, which a saved configuration.yaml still names."""
@@ -87,6 +91,7 @@ class Model:
             )
         self._take(checkpoint, path)
         self.first_step, self.resumed_extras = checkpoint.step, checkpoint.extras
+        self._resumed_from = self._folder
         logger.info("Resuming training from step %d.", checkpoint.step)
 
     def _take(self, checkpoint: Checkpoint, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from fastagents.collection.messages import Allow
 from fastagents.config.options import OwnSettings
+from fastagents_trainers.registry import ALGORITHMS
 from fastagents_trainers.settings import TrainerSettings
 
 _LARGEST_CHUNK, _SMALLEST_CHUNK = 512, 32
@@ -9,8 +10,10 @@ _CHUNKS_AHEAD = 3
 
 
 def overlaps(own: OwnSettings, settings: TrainerSettings) -> bool:
-    """`--sync` and `--overlap` beat `threaded`. Sync is the default, because fresh data teaches more per step."""
-    return settings.threaded if own.pacing is None else own.pacing == "overlap"
+    """`--sync` and `--overlap` beat `threaded`. On-policy, sync is the default: fresh data teaches more per step."""
+    if own.pacing is None:
+        return settings.threaded or ALGORITHMS[settings.trainer_type].off_policy
+    return own.pacing == "overlap"
 
 
 def may_collect(*, updating: bool, next_is_due: bool, overlap: bool) -> bool:
@@ -18,9 +21,9 @@ def may_collect(*, updating: bool, next_is_due: bool, overlap: bool) -> bool:
     return not updating or (overlap and not next_is_due)
 
 
-def chunk_size(steps_per_update: int, summary_freq: int, collectors: int) -> int:
+def chunk_size(steps_per_update: int, summary_freq: int, collectors: int, deliveries: int = 16) -> int:
     """Small enough that updates and summaries come on time, large enough that deliveries cost little."""
-    wanted = min(steps_per_update, summary_freq) // (16 * collectors)
+    wanted = min(steps_per_update, summary_freq) // (deliveries * collectors)
     return min(max(wanted, _SMALLEST_CHUNK), _LARGEST_CHUNK, steps_per_update, summary_freq)
 
 

@@ -17,13 +17,14 @@ from fastagents_trainers.settings import (
 class Algorithm:
     hyperparameters: type[Hyperparameters]
     trainer: str | None  # "module:Class"; with None, its configs can be checked but not trained
+    off_policy: bool = False  # it learns as well from older weights' steps, so players need not pause for updates
 
 
 ALGORITHMS: dict[str, Algorithm] = {
     "ppo": Algorithm(PPOHyperparameters, "fastagents_trainers.ppo.trainer:PPOTrainer"),
     "poca": Algorithm(OnPolicyHyperparameters, None),
-    "sac": Algorithm(SACHyperparameters, None),
-    "dqn": Algorithm(DQNHyperparameters, None),
+    "sac": Algorithm(SACHyperparameters, "fastagents_trainers.sac.trainer:SACTrainer", off_policy=True),
+    "dqn": Algorithm(DQNHyperparameters, "fastagents_trainers.dqn.trainer:DQNTrainer", off_policy=True),
 }
 
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -37,6 +38,8 @@ class Trainer(ABC, Generic[Work]):
     """
 
     trains_groups: ClassVar[bool] = False
+    learns_after_last_step: ClassVar[bool] = False  # whether `due` is still asked once the run is past max_steps
+    deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
     actor: Actor
 
     def __init__(self, setup: Setup) -> None:
@@ -75,6 +78,12 @@ class Trainer(ABC, Generic[Work]):
     @abstractmethod
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         """`state` may lack anything: it is empty for a checkpoint of mlagents-learn."""
+
+    def start(self, step: int, resumed_from: Path | None) -> None:
+        """Called once before training, after any checkpoint is loaded. `resumed_from` is the behavior's folder."""
+
+    def save_data(self, folder: Path) -> None:
+        """Called after each checkpoint, to write what is too large to go into it."""
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the policy, normalisers included."""

@@ -1,0 +1,52 @@
+"""What the reward signals pay for replayed steps, and their totals per episode."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from fastagents_trainers.experience import Experience, Ids
+from fastagents_trainers.replay.batch import Batch
+from fastagents_trainers.replay.buffer import ReplayBuffer
+from fastagents_trainers.signals import RewardSignal
+from fastagents_trainers.trainer import Report
+
+_ROWS_PER_PASS = 256
+
+
+class ReplayRewards:
+    def __init__(self, signals: Mapping[str, RewardSignal], device: torch.device) -> None:
+        self._signals = signals
+        self.learning = [signal for signal in signals.values() if signal.learns]
+        self._gamma = torch.tensor([signal.gamma for signal in signals.values()], device=device)
+        self._stops = torch.tensor([float(not signal.ignores_done) for signal in signals.values()], device=device)
+        self._totals: dict[int, Tensor] = {}  # by episode
+
+    def pay(self, batch: Batch) -> Tensor:
+        """[rows, signals], times each signal's strength."""
+        rows = batch.for_signals()
+        return torch.stack([signal.reward(rows) * signal.strength for signal in self._signals.values()], 1)
+
+    def discount(self, batch: Batch) -> Tensor:
+        """[rows, signals]: what the next observation's value counts for."""
+        return (1 - batch.done[:, None] * self._stops) * self._gamma
+
+    def report(self, experience: Experience, buffer: ReplayBuffer, slots: Ids) -> Report:
+        """For the episodes that end here. The run itself reports the extrinsic signal."""
+        report: Report = defaultdict(list)
+        if self.learning and len(slots):
+            steps = experience.steps[-len(slots) :]
+            passes = buffer.single_steps(slots).split(_ROWS_PER_PASS, 1)
+            paid = torch.cat([self.pay(buffer.gather(rows)) for rows in passes]).cpu()
+            for episode, done, rewards in zip(steps.episode.tolist(), steps.done.tolist(), paid, strict=True):
+                total = self._totals.pop(episode, 0.0) + rewards
+                if not done:
+                    self._totals[episode] = total
+                    continue
+                for (name, signal), value in zip(self._signals.items(), total.tolist(), strict=True):
+                    if signal.learns:
+                        report[f"Policy/{name.capitalize()} Reward"].append(value)
+        for episode in experience.abandoned.tolist():
+            self._totals.pop(episode, None)
+        return dict(report)

@@ -1,0 +1,33 @@
+"""SAC's gradient step through autograd, for any network on any device."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.optim import Adam
+
+from fastagents_trainers.replay.lesson import Lesson
+from fastagents_trainers.replay.target import follow
+from fastagents_trainers.sac.losses import Networks, losses
+
+
+class Optimizers(NamedTuple):
+    policy: Adam
+    value: Adam  # of Q1, Q2 and V
+    entropy: Adam
+
+
+def descend(
+    networks: Networks, optimizers: Optimizers, lesson: Lesson, noise: Tensor, tau: float
+) -> tuple[Tensor, Tensor | None]:
+    """One step. Returns the policy, value, Q1 and Q2 losses with each signal's mean value, and the critics' memory."""
+    result = losses(networks, lesson.batch, lesson.reward, lesson.discount, noise)
+    objectives = result.policy, result.value + result.q1 + result.q2, result.entropy
+    for optimizer, objective in zip(optimizers, objectives, strict=True):
+        optimizer.zero_grad()
+        objective.backward(inputs=[weight for weight in optimizer.param_groups[0]["params"] if weight.requires_grad])
+    for optimizer in optimizers:
+        optimizer.step()
+    follow(networks.target, networks.value, tau)
+    reported = torch.stack((result.policy, result.value, result.q1, result.q2)).detach()
+    return torch.cat((reported, result.mean_values)), result.critic_memory
