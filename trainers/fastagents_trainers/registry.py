@@ -22,7 +22,7 @@ class Algorithm:
 
 ALGORITHMS: dict[str, Algorithm] = {
     "ppo": Algorithm(PPOHyperparameters, "fastagents_trainers.ppo.trainer:PPOTrainer"),
-    "poca": Algorithm(OnPolicyHyperparameters, None),
+    "poca": Algorithm(OnPolicyHyperparameters, "fastagents_trainers.poca.trainer:POCATrainer"),
     "sac": Algorithm(SACHyperparameters, "fastagents_trainers.sac.trainer:SACTrainer", off_policy=True),
     "dqn": Algorithm(DQNHyperparameters, "fastagents_trainers.dqn.trainer:DQNTrainer", off_policy=True),
 }

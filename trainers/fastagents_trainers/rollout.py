@@ -16,12 +16,18 @@ class Rollout:
     """The data of one update. Each episode's steps stand together and in order."""
 
     records: Records
+    serials: Ids  # [records], ascending
     steps: Steps  # `record` and `next_record` are indices into `records`
     cut: Flags  # [steps], the last step of a trajectory
     starts: Ids  # [episodes], the index of each episode's first step here
     sequences: Ids  # [sequences, sequence length], step indices; padding repeats the last real step
     real: Flags  # [sequences, sequence length], false for padding
     open_episodes: Ids  # episodes that may have steps in a later rollout
+
+    @property
+    def truly_ended(self) -> Flags:
+        """[steps], true where no reward can follow."""
+        return self.steps.done & ~self.steps.interrupted
 
 
 class RolloutBuffer:
@@ -66,7 +72,8 @@ class RolloutBuffer:
         taken = offset < ready
 
         kept = steps[~taken]
-        keep = np.searchsorted(serials, np.unique(np.concatenate([kept.record, kept.next_record, self._waiting])))
+        needed = np.concatenate([kept.record, kept.next_record, self._waiting])
+        keep = np.searchsorted(serials, self._records_to_keep(needed))
         self._table, self._serials, self._count, self._steps, self.size = None, [], 0, [kept], 0
         self._store(records[keep], serials[keep])
         self._held = dict.fromkeys(self._held, 0)
@@ -84,6 +91,7 @@ class RolloutBuffer:
         padded = first[:, None] + np.arange(self._sequence)
         return Rollout(
             records=records,
+            serials=serials,
             steps=steps,
             cut=cut,
             starts=np.flatnonzero(offset == 0),
@@ -91,6 +99,10 @@ class RolloutBuffer:
             real=padded <= last,
             open_episodes=np.fromiter(self._held, np.int64),
         )
+
+    def _records_to_keep(self, needed: Ids) -> Ids:
+        """The serials, ascending, that outlive a `take`, given those that later steps begin or end with."""
+        return np.unique(needed)
 
     def _store(self, records: Records, serials: Ids) -> None:
         end = self._count + len(records)

@@ -44,7 +44,7 @@ class Batch:
         self.log_probs = self.tensor(records.log_probs[steps.record])
         self.reward = self.tensor(steps.reward + steps.group_reward)
         self.done = self.tensor(steps.done)
-        self.truly_ended = self.tensor(steps.done & ~steps.interrupted)
+        self.truly_ended = self.tensor(rollout.truly_ended)
         self.cut = self.tensor(rollout.cut)
         self.sequences = self.tensor(rollout.sequences)
         self.sequence_length = rollout.sequences.shape[1]

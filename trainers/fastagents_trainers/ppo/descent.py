@@ -20,6 +20,7 @@ class Targets:
     advantage: Tensor  # [steps, components], standardised and weighted by importance
     returns: Tensor  # [steps, signals]
     critic_memory: Tensor | None  # [sequences, memory size]
+    baselines: Tensor | None = None  # [steps, signals], if advantages are not measured from the values
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,28 @@ def evaluate(actor: Actor, inputs: Inputs, sequence_length: int) -> Evaluation:
     )
 
 
+def minibatch_losses(
+    evaluation: Evaluation, values: Tensor, inputs: Inputs, targets: Targets, rates: Rates
+) -> maths.Losses:
+    return maths.losses(
+        evaluation,
+        values,
+        anchor_log_probs=targets.anchor_log_probs.index_select(0, inputs.steps),
+        advantage=targets.advantage.index_select(0, inputs.steps),
+        returns=targets.returns.index_select(0, inputs.steps),
+        real=inputs.real,
+        epsilon=rates.epsilon,
+        beta=rates.beta,
+    )
+
+
+def descend(optimizer: Adam, loss: Tensor, learning_rate: float) -> None:
+    optimizer.param_groups[0]["lr"] = learning_rate
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
 class EagerDescent:
     def __init__(self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam) -> None:
         self._actor = actor
@@ -50,12 +73,9 @@ class EagerDescent:
         self._optimizer = optimizer
 
     def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
-        self._optimizer.param_groups[0]["lr"] = rates.learning_rate
         for sequences in minibatches:
             losses = self.losses(batch, targets, rates, sequences)
-            self._optimizer.zero_grad()
-            losses.total.backward()
-            self._optimizer.step()
+            descend(self._optimizer, losses.total, rates.learning_rate)
             yield {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}
 
     def losses(self, batch: Batch, targets: Targets, rates: Rates, sequences: Tensor) -> maths.Losses:
@@ -68,13 +88,4 @@ class EagerDescent:
             evaluation = evaluate(self._actor, inputs, length)
             memory = None if targets.critic_memory is None else targets.critic_memory[sequences]
             values, _ = self._critic.values(inputs.obs, memory, length)
-        return maths.losses(
-            evaluation,
-            values,
-            anchor_log_probs=targets.anchor_log_probs.index_select(0, inputs.steps),
-            advantage=targets.advantage.index_select(0, inputs.steps),
-            returns=targets.returns.index_select(0, inputs.steps),
-            real=inputs.real,
-            epsilon=rates.epsilon,
-            beta=rates.beta,
-        )
+        return minibatch_losses(evaluation, values, inputs, targets, rates)

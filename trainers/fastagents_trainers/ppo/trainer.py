@@ -1,180 +1,40 @@
-"""The PPO trainer: from a full buffer to new weights."""
+"""The PPO trainer: a critic that sees what its own agent sees."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
-
-import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.optim import Adam
 
-from fastagents_trainers.cloning import Cloning
-from fastagents_trainers.experience import Experience
-from fastagents_trainers.networks import Actor, Critic, SharedActorCritic, adam
-from fastagents_trainers.ppo import maths
+from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.ppo.batch import Batch
-from fastagents_trainers.ppo.descent import POLICY_LOSS, Descent, EagerDescent, Rates, Targets, evaluate
+from fastagents_trainers.ppo.descent import Descent, EagerDescent
 from fastagents_trainers.ppo.fused import FusedDescent
-from fastagents_trainers.ppo.rewards import RolloutRewards
-from fastagents_trainers.ppo.values import CriticMemory
-from fastagents_trainers.rollout import Rollout, RolloutBuffer
-from fastagents_trainers.schedules import LEARNING_RATE_FLOOR, scheduled
+from fastagents_trainers.ppo.on_policy import OnPolicyTrainer
+from fastagents_trainers.ppo.values import CriticMemory, Estimates
 from fastagents_trainers.settings import PPOHyperparameters
-from fastagents_trainers.signals import make_signals
-from fastagents_trainers.trainer import Report, Setup, Trainer
-
-ACTION_SCALE = 3.0  # Unity gets a third of the sampled action
+from fastagents_trainers.trainer import Setup
 
 
-class PPOTrainer(Trainer[Rollout]):
+class PPOTrainer(OnPolicyTrainer):
+    adam_key = "Optimizer:value_optimizer"
+
     def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
         spec, settings, device = setup.spec, setup.settings, setup.device
         assert isinstance(settings.hyperparameters, PPOHyperparameters)
-        self.hyper = settings.hyperparameters
         network, names = settings.network_settings, list(settings.reward_signals)
+        actor: Actor
         self.critic: Critic | SharedActorCritic
-        if self.hyper.shared_critic:
-            self.actor = self.critic = SharedActorCritic(spec, network, names).to(device)
+        if settings.hyperparameters.shared_critic:
+            actor = self.critic = SharedActorCritic(spec, network, names).to(device)
         else:
-            self.actor, self.critic = Actor(spec, network).to(device), Critic(spec, network, names).to(device)
-        self.networks = nn.ModuleList(dict.fromkeys([self.actor, self.critic]))
-        self.optimizer = adam(self.networks.parameters(), self.hyper.learning_rate, device)
-        self.signals = make_signals(spec, settings, setup.demonstrations, device, ACTION_SCALE)
-        self.cloning = (
-            Cloning(self.actor, settings, setup.demonstrations, device, ACTION_SCALE)
-            if settings.behavioral_cloning
-            else None
-        )
-        self._rewards = RolloutRewards(self.signals, device)
+            actor, self.critic = Actor(spec, network).to(device), Critic(spec, network, names).to(device)
+        super().__init__(setup, actor, self.critic)
         self._critic_memory = CriticMemory(self.critic.memory_size)
-        sequence_length = network.memory.sequence_length if network.memory else None
-        self._buffer = RolloutBuffer(self.steps_per_update, settings.time_horizon, sequence_length)
 
-    @property
-    def steps_per_update(self) -> int:
-        """A buffer smaller than one minibatch would teach nothing."""
-        return max(self.hyper.buffer_size, self.hyper.batch_size)
-
-    def add(self, experience: Experience) -> None:
-        self._buffer.add(experience)
-
-    def due(self, step: int) -> bool:
-        return self._buffer.full
-
-    def take(self) -> Rollout:
-        return self._buffer.take()
-
-    def update(self, work: Rollout, step: int) -> Report:
-        batch = Batch(work, self.setup.device)
-        rates = self.rates(step)
-        targets, report = self.prepare(batch)
-        report |= self._epochs(batch, targets, rates)
-        report |= {
-            "Policy/Learning Rate": [rates.learning_rate],
-            "Policy/Epsilon": [rates.epsilon],
-            "Policy/Beta": [rates.beta],
-        }
-        if self.cloning and not self.stopping.is_set():
-            report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
-        self.version += 1
-        return report
-
-    def rates(self, step: int) -> Rates:
-        hyper, end = self.hyper, self.setup.settings.max_steps
-        return Rates(
-            scheduled(hyper.learning_rate_schedule, hyper.learning_rate, LEARNING_RATE_FLOOR, step, end),
-            scheduled(hyper.epsilon_schedule, hyper.epsilon, maths.EPSILON_FLOOR, step, end),
-            scheduled(hyper.beta_schedule, hyper.beta, maths.BETA_FLOOR, step, end),
-        )
-
-    @torch.no_grad()
-    def prepare(self, batch: Batch) -> tuple[Targets, Report]:
-        """Normalisers, rewards, values and advantages, in ML-Agents' order."""
-        settings = self.setup.settings
-        if settings.network_settings.normalize:
-            vectors = [sensor[batch.record] if sensor.dim() == 2 else sensor[:0] for sensor in batch.obs]
-            self.actor.update_normalizers(vectors)
-            if self.critic is not self.actor:
-                self.critic.update_normalizers(vectors)
-        rewards = self._rewards.pay(batch)
-        record_values, critic_memory = self._values(batch)
-        values = record_values[batch.record]
-        next_values = record_values[batch.next_record] * ~(batch.truly_ended[:, None] & self._rewards.stops_at_end)
-        advantages = maths.advantages(
-            rewards, values, next_values, batch.cut, self._rewards.gamma, self.hyper.lambd, settings.time_horizon
-        )
-        anchor = self._anchor(batch)
-        advantage = maths.standardized(advantages.mean(1), batch.padding)[:, None]
-        targets = Targets(
-            anchor, advantage * maths.importance(anchor, batch.log_probs), advantages + values, critic_memory
-        )
-        estimates = zip(self.signals, values.mean(0).tolist(), strict=True)
-        report = {f"Policy/{name.capitalize()} Value Estimate": [value] for name, value in estimates}
-        return targets, report | self._rewards.report(batch, rewards)
-
-    def modules(self) -> dict[str, nn.Module | Adam]:
-        of_signals = {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
-        return {
-            "Policy": self.actor,
-            "Optimizer:value_optimizer": self.optimizer,
-            "Optimizer:critic": self.critic,
-            **of_signals,
-        }
-
-    def extra_state(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"signals": {name: signal.extra_state() for name, signal in self.signals.items()}}
-        return state | ({"cloning": self.cloning.extra_state()} if self.cloning else {})
-
-    def load_extra_state(self, state: Mapping[str, Any]) -> None:
-        for name, saved in state.get("signals", {}).items():
-            if name in self.signals:
-                self.signals[name].load_extra_state(saved)
-        if self.cloning and "cloning" in state:
-            self.cloning.load_extra_state(state["cloning"])
-
-    @cached_property
-    def descent(self) -> Descent:
-        """Made at the first update, by when any checkpoint has been loaded."""
+    def _make_descent(self) -> Descent:
         if FusedDescent.suits(self.actor, self.setup.device):
             return FusedDescent(self.actor, self.critic, self.optimizer, self.hyper.batch_size)
         return EagerDescent(self.actor, self.critic, self.optimizer)
 
-    def _epochs(self, batch: Batch, targets: Targets, rates: Rates) -> Report:
-        size = max(1, self.hyper.batch_size // batch.sequence_length)
-        count = len(batch.sequences)
-        seen: list[dict[str, Tensor]] = []
-        for _ in range(self.hyper.num_epoch):
-            minibatches = torch.randperm(count)[: count // size * size].view(-1, size).to(batch.device)
-            for sequences, losses in zip(
-                minibatches, self.descent.steps(batch, targets, rates, minibatches), strict=True
-            ):
-                seen.append(losses | self._rewards.learn(batch, sequences))
-                if self.stopping.is_set():
-                    return {}
-        stacked = {tag: torch.stack([losses[tag] for losses in seen]) for tag in seen[0]}
-        stacked[POLICY_LOSS].abs_()
-        return dict(zip(stacked, torch.stack(list(stacked.values())).tolist(), strict=True))
-
-    def _values(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        """Each record's values, and the critic's memory at the start of each sequence."""
+    def _estimate(self, batch: Batch) -> Estimates:
         if not self.critic.memory_size:
-            return torch.cat([self.critic.values(obs)[0] for obs in batch.record_passes()]), None
+            return Estimates(torch.cat([self.critic.values(obs)[0] for obs in batch.record_passes()]), None)
         features = torch.cat([self.critic.features(obs) for obs in batch.record_passes()])
-        values, before = self._critic_memory.roll(batch, features, self.critic.values_from, len(self.signals))
-        return values, before[batch.record[batch.sequences[:, 0]]]
-
-    def _anchor(self, batch: Batch) -> Tensor:
-        """The log-probabilities that the clip is measured from: as acted, or as now for steps of older weights."""
-        rollout = batch.rollout
-        stale = rollout.records.version[rollout.steps.record] < self.version
-        anchor = batch.log_probs.clone()
-        if stale.any():
-            sequences = batch.tensor(np.flatnonzero(stale[rollout.sequences].any(axis=1)))
-            for some in sequences.split(max(1, batch.rows_per_pass // batch.sequence_length)):
-                inputs = batch.inputs(some)
-                log_probs = evaluate(self.actor, inputs, batch.sequence_length).log_probs
-                real = slice(None) if inputs.real is None else inputs.real.bool()
-                anchor[inputs.steps[real]] = log_probs[real]
-        return anchor
+        return Estimates(*self._critic_memory.values(batch, features, self.critic.values_from, len(self.signals)))

@@ -1,6 +1,7 @@
 """The critic's one pass over a rollout."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +13,12 @@ from fastagents_trainers.ppo.batch import Batch
 Recall = Callable[[Tensor, Tensor], tuple[Tensor, Tensor | None]]
 
 
+class Estimates(NamedTuple):
+    values: Tensor  # [records, signals]
+    memory: Tensor | None  # [sequences, memory size], the critic's at the start of each
+    baselines: Tensor | None = None  # [records, signals], if advantages are not measured from the values
+
+
 class CriticMemory:
     """Rolls a recurrent critic through each episode, and keeps its memory from one rollout to the next."""
 
@@ -19,8 +26,13 @@ class CriticMemory:
         self._size = size
         self._by_episode: dict[int, Tensor] = {}
 
-    def roll(self, batch: Batch, features: Tensor, recall: Recall, signals: int) -> tuple[Tensor, Tensor]:
-        """The value [records, signals] of each record that a step uses, and the memory [records, size] before it."""
+    def values(self, batch: Batch, features: Tensor, recall: Recall, columns: int) -> tuple[Tensor, Tensor]:
+        """Each record's values, and the memory at the start of each sequence."""
+        values, before = self._roll(batch, features, recall, columns)
+        return values, before[batch.record[batch.sequences[:, 0]]]
+
+    def _roll(self, batch: Batch, features: Tensor, recall: Recall, columns: int) -> tuple[Tensor, Tensor]:
+        """The value [records, columns] of each record that a step uses, and the memory [records, size] before it."""
         rollout = batch.rollout
         steps = rollout.steps
         lengths = np.diff(rollout.starts, append=len(steps))
@@ -29,7 +41,7 @@ class CriticMemory:
         episodes = steps.episode[starts].tolist()
         blank = features.new_zeros(self._size)
         memory: Tensor | None = torch.stack([self._by_episode.get(episode, blank) for episode in episodes])
-        values, before = features.new_zeros(len(features), signals), features.new_zeros(len(features), self._size)
+        values, before = features.new_zeros(len(features), columns), features.new_zeros(len(features), self._size)
 
         running = np.searchsorted(-lengths, -np.arange(lengths[0] + 1), side="right").tolist()
         first_steps = batch.tensor(starts)

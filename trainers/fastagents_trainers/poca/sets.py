@@ -1,0 +1,85 @@
+"""The sets of members that the critic attends over, laid out so that each record is encoded once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from fastagents_trainers.experience import Ids
+from fastagents_trainers.networks import flat_actions
+from fastagents_trainers.poca.rollout import ABSENT, GroupRollout
+from fastagents_trainers.ppo.batch import Batch
+from fastagents_trainers.trainer import Setup
+
+# Sets of one size get an attention pass of their own when that saves more multiplications than its calls cost.
+WORTH_A_PASS = 2**24
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Sets padded to one size."""
+
+    slots: Tensor  # [sets, size], indices into the embeddings of `obs`, followed by those of `actions`
+    padding: Tensor  # [sets, size]
+
+
+@dataclass(frozen=True, slots=True)
+class Sets:
+    """Two sets for each row: for the value, all observations; for the baseline, the mates' actions too."""
+
+    obs: tuple[Tensor, ...]  # of every record that occurs, once
+    acting: Tensor  # [mates], which of those occur as a mate
+    actions: Tensor  # [mates, flat size]
+    blocks: list[Block]
+    order: Tensor | None  # [rows], each row's place in the blocks, unless that is its own
+    members: Tensor  # [rows], the size of its sets
+
+
+class SetMaker:
+    """Indices are worked out on the host, so that no shape waits for the device."""
+
+    def __init__(self, batch: Batch, setup: Setup) -> None:
+        assert isinstance(batch.rollout, GroupRollout)
+        records = batch.rollout.records
+        self._batch = batch
+        self._mates = batch.rollout.mates
+        self._actions = flat_actions(setup.spec.action_spec, *map(batch.tensor, (records.continuous, records.discrete)))
+        self._cost_of_slot = 8 * setup.settings.network_settings.hidden_units**2  # four square layers, two sets
+        self.largest = 1 + self._mates.shape[1]
+
+    def of(self, records: Ids) -> Sets:
+        tensor = self._batch.tensor
+        members = np.column_stack([records, self._mates[records]])
+        present = members != ABSENT
+        sizes = present.sum(axis=1)
+        seen, places = np.unique(members[present], return_inverse=True)
+        slots = np.zeros((len(records), 2, self.largest), np.int64)
+        slots[:, 0][present] = places
+        acting, places = np.unique(slots[:, 0, 1:][present[:, 1:]], return_inverse=True)
+        slots[:, 1, 0] = slots[:, 0, 0]
+        slots[:, 1, 1:][present[:, 1:]] = len(seen) + places
+
+        parts = self._split(sizes)
+        blocks = [
+            Block(tensor(slots[rows, :, :size].reshape(-1, size)), tensor(~present[rows, :size].repeat(2, axis=0)))
+            for rows, size in parts
+        ]
+        return Sets(
+            obs=self._batch.observed(tensor(seen)),
+            acting=tensor(acting),
+            actions=self._actions.index_select(0, tensor(seen[acting])),
+            blocks=blocks,
+            order=tensor(np.argsort(np.concatenate([rows for rows, _ in parts]))) if len(parts) > 1 else None,
+            members=tensor(sizes.astype(np.float32)),
+        )
+
+    def _split(self, sizes: Ids) -> list[tuple[Ids, int]]:
+        """The rows of each block and its size, largest first."""
+        at_most = np.cumsum(np.bincount(sizes)).tolist()
+        limits = [len(at_most) - 1]
+        for size in range(limits[0] - 1, 0, -1):
+            saved = at_most[size] * (limits[-1] - size) * self._cost_of_slot
+            if at_most[size] > at_most[size - 1] and saved > WORTH_A_PASS:
+                limits.append(size)
+        bounds = zip(limits, [*limits[1:], 0], strict=True)
+        return [(np.flatnonzero((sizes <= size) & (sizes > below)), size) for size, below in bounds]
