@@ -13,7 +13,7 @@ _SUFFIXES = (".exe", ".app", ".x86_64", ".x86")
 def find_executable(env_path: str, platform: str = sys.platform) -> Path:
     """`env_path` may leave out the suffix, carry another platform's, or name the build's folder."""
     given = Path(env_path).expanduser().absolute()
-    found = next((path for path in _candidates(given, platform) if path.is_file()), None)
+    found = next((path for path in _candidates(given, platform) if os.path.isfile(path)), None)
     if found is None:
         raise UserError(
             f"There is no Unity build at '{given}'. Give --env the path of the game's executable, "
@@ -44,6 +44,8 @@ def _candidates(given: Path, platform: str) -> Iterator[Path]:
         yield binaries / stem.name
         yield from _inside(binaries)
     else:
+        if given.suffix == ".x86":  # even if there is a 64-bit build beside it
+            yield given
         yield from (Path(f"{stem}{suffix}") for suffix in (".x86_64", ".x86"))
         yield from (path for path in _inside(stem) if path.suffix == ".x86_64")
     yield given
@@ -51,4 +53,7 @@ def _candidates(given: Path, platform: str) -> Iterator[Path]:
 
 
 def _inside(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir()) if folder.is_dir() else []
+    try:
+        return sorted(folder.iterdir())
+    except (OSError, ValueError):
+        return []
