@@ -8,6 +8,8 @@ from torch.utils import tensorboard
 from fastagents.results.stats import Summary
 from fastagents_comms.side_channels import Aggregation
 
+_HISTOGRAM_LIMIT = 1e19  # TensorBoard's bins end soon after this, and it raises if no value falls into one
+
 
 class BoardWriter:
     """One behavior's event file."""
@@ -20,7 +22,9 @@ class BoardWriter:
         for tag, series in summary.series.items():
             self._events.add_scalar(tag, series.value, summary.step)
             if series.aggregation is Aggregation.HISTOGRAM:
-                self._events.add_histogram(f"{tag}_hist", np.array(series.values), summary.step)
+                values = np.array(series.values)
+                if (values := values[np.abs(values) < _HISTOGRAM_LIMIT]).size:
+                    self._events.add_histogram(f"{tag}_hist", values, summary.step)
         self._events.flush()
 
     def close(self) -> None:

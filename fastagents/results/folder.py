@@ -27,6 +27,14 @@ class RunFolder:
 
     def check(self) -> None:
         """Raises if the run may not start. Changes nothing."""
+        try:
+            self._check()
+        except OSError as error:
+            raise UserError(
+                f"Cannot read {error.filename}: {error.strerror}. Check its name and permissions."
+            ) from None
+
+    def _check(self) -> None:
         rules = self._rules
         if rules.resume and not self._holds_a_run():
             raise UserError(f"There is no run to resume in {self.path}. Check --run-id, or leave out --resume.")

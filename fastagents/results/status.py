@@ -30,9 +30,17 @@ class Status:
 
     def _read(self) -> dict[str, dict[str, Any]]:
         try:
-            return {name: dict(section) for name, section in json.loads(self._path.read_bytes()).items()}
-        except (OSError, ValueError, TypeError, AttributeError):
+            return {name: _checked(section) for name, section in json.loads(self._path.read_bytes()).items()}
+        except (OSError, ValueError, TypeError, AttributeError, KeyError):
             raise UserError(
                 f"{self._path} is damaged. Delete it to resume without its list of checkpoints and with every "
                 "curriculum in its first lesson."
             ) from None
+
+
+def _checked(section: dict[str, Any]) -> dict[str, Any]:
+    """Users edit this file, to pick a lesson for one. A slip must show at the start, not at some later save."""
+    counts = [section.get("lesson_num", 0), *(entry["steps"] for entry in section.get("checkpoints", []))]
+    if not all(isinstance(n, int) and n >= 0 for n in counts) or not isinstance(section.get("elo", 0), int | float):
+        raise ValueError
+    return section
