@@ -1,0 +1,83 @@
+import math
+
+import pytest
+
+from fastagents_comms.agents import split_key
+from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready
+from fastagents_comms.errors import ProtocolError, UserError
+from run_parts.wire import GOODBYE, KEY, READY, agent, hello, step
+
+
+@pytest.fixture
+def conversation():
+    conversation = Conversation()
+    assert conversation.read(hello()) == Hello("3.0.0", "1.5.0")
+    assert conversation.read(READY) == Ready()
+    return conversation
+
+
+def test_records_become_columns_in_wire_order(conversation):
+    agents = [
+        agent(7, [1], reward=2, done=True, max_step_reached=True, action_mask=b"\1\1"),
+        agent(7, [2], action_mask=b"\1\0", group_id=4, group_reward=0.5),
+        agent(0, [3]),
+    ]
+    (rows,) = conversation.read(step(agents, introduce=[KEY])).agents
+    assert (rows.brain.behavior, rows.brain.team, rows.decisions) == ("Walker", 0, 2)
+    assert rows.agent_id.tolist() == [7, 7, 0]
+    assert rows.reward.tolist() == [2, 0, 0]
+    assert rows.done.tolist() == rows.interrupted.tolist() == [True, False, False]
+    assert (rows.group_id.tolist(), rows.group_reward.tolist()) == ([0, 4, 0], [0, 0.5, 0])
+    assert rows.obs[0].tolist() == [[1], [2], [3]]
+    assert rows.allowed.tolist() == [[True, True], [False, True], [True, True]]
+
+
+def test_a_late_behavior_is_no_new_handshake_and_empty_lists_are_left_out(conversation):
+    late = "Late?team=2"
+    first = conversation.read(step({KEY: [agent()], late: []}, introduce=[KEY]))
+    second = conversation.read(step({KEY: [agent()], late: [agent(1, done=True)]}, introduce=[late]))
+    assert [rows.brain.key for rows in first.agents] == [KEY]
+    assert [rows.brain.key for rows in second.agents] == [KEY, late]
+
+
+def test_pressing_play_again_forgets_the_earlier_shapes(conversation):
+    conversation.read(step([agent(obs=[1])], introduce=[KEY]))
+    assert conversation.read(GOODBYE) == Goodbye()
+    conversation.read(hello())
+    assert conversation.read(step([agent(obs=[1, 2])], introduce=[KEY])).agents[0].obs[0].shape == (1, 2)
+
+
+@pytest.mark.parametrize("api", ["0.15.0", "2.0.0", "API-14"])
+def test_another_major_version_is_refused_by_name(api):
+    with pytest.raises(UserError, match=f"communication version {api}"):
+        Conversation().read(hello(api=api))
+
+
+def test_a_step_before_the_handshake_is_refused():
+    with pytest.raises(ProtocolError, match="before the handshake"):
+        Conversation().read(step([agent()], introduce=[KEY]))
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (b"\xff\xff", "not an ML-Agents message"),
+        (step([agent()]), "Walker.*before their behavior parameters"),
+        (step([agent(reward=math.nan)], introduce=[KEY]), "Walker.*a reward is NaN"),
+        (step([agent(group_reward=math.inf)], introduce=[KEY]), "a group reward is NaN or infinite"),
+        (step([agent(obs=[0, 0]), agent(obs=[0, math.inf])], introduce=[KEY]), "value 1 of sensor '0'"),
+        (step([agent(action_mask=b"\0\0\0")], introduce=[KEY]), "mask has 3 entries .* 2 choices"),
+    ],
+    ids=["garbage", "no parameters", "reward", "group reward", "observation", "mask"],
+)
+def test_unusable_messages_are_refused_with_their_cause(conversation, message, cause):
+    with pytest.raises(ProtocolError, match=cause):
+        conversation.read(message)
+
+
+@pytest.mark.parametrize(
+    ("key", "parts"),
+    [("A?team=1", ("A", 1)), ("a: b#c?d?team=-2", ("a: b#c?d", -2)), ("A", ("A", 0)), ("A?team=x", ("A?team=x", 0))],
+)
+def test_a_key_is_free_text_and_a_team(key, parts):
+    assert split_key(key) == parts

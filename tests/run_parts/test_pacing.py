@@ -1,0 +1,48 @@
+import pytest
+
+from fastagents.config.options import OwnSettings
+from fastagents.training.pacing import Pacer, chunk_size, may_collect, overlaps
+from fastagents_trainers.settings import TrainerSettings
+
+
+def limits(pacer, collecting=True):
+    return {collector: allow.limit for collector, allow in pacer.grants(collecting=collecting).items()}
+
+
+@pytest.mark.parametrize(
+    ("pacing", "threaded", "expected"), [(None, True, True), ("sync", True, False), ("overlap", False, True)]
+)
+def test_a_flag_beats_threaded(pacing, threaded, expected):
+    assert overlaps(OwnSettings(pacing=pacing), TrainerSettings(threaded=threaded)) is expected
+
+
+def test_players_run_during_an_update_only_with_overlap_and_until_the_next_is_due():
+    assert may_collect(updating=False, next_is_due=False, overlap=False)
+    assert not may_collect(updating=True, next_is_due=False, overlap=False)
+    assert may_collect(updating=True, next_is_due=False, overlap=True)
+    assert not may_collect(updating=True, next_is_due=True, overlap=True)
+
+
+@pytest.mark.parametrize("steps_per_update", [1, 10, 256, 10**6])
+@pytest.mark.parametrize("summary_freq", [1, 100, 50000])
+@pytest.mark.parametrize("collectors", [1, 64])
+def test_a_chunk_never_skips_an_update_or_a_summary(steps_per_update, summary_freq, collectors):
+    assert 1 <= chunk_size(steps_per_update, summary_freq, collectors) <= min(steps_per_update, summary_freq)
+
+
+def test_only_a_delivery_earns_more_and_a_pause_takes_it_back():
+    pacer = Pacer("A", collectors=2, chunk=10, lock_step=False)
+    ahead = limits(pacer)[0]
+    assert ahead > 10
+    assert limits(pacer) == {}
+    pacer.receive(1, 12)
+    assert limits(pacer) == {1: ahead + 12}
+    assert limits(pacer, collecting=False) == {0: 0, 1: 0}
+    assert limits(pacer) == {0: ahead, 1: ahead + 12}
+
+
+def test_in_lock_step_a_collector_gets_one_chunk_at_a_time():
+    pacer = Pacer("A", collectors=1, chunk=10, lock_step=True)
+    assert limits(pacer) == {0: 10}
+    pacer.receive(0, 16)
+    assert limits(pacer) == {0: 26}
