@@ -90,11 +90,12 @@ class Behavior:
             return None
         self._pacer.receive(delivery.collector, delivery.decisions)
         experience = self._assembler.add(delivery.records, delivery.closed_streams)
+        wants_last_steps = self.training and self.model.trainer.learns_after_last_step
         self.step += len(experience.steps)
         self.stats.add("Policy/Entropy", [delivery.entropy])
         if len(experience.episodes):
             self._count(experience.episodes)
-        if self.training:
+        if self.training or wants_last_steps:
             self.model.trainer.add(experience)
         return experience
 

@@ -38,7 +38,7 @@ class Trainer(ABC, Generic[Work]):
     """
 
     trains_groups: ClassVar[bool] = False
-    learns_after_last_step: ClassVar[bool] = False  # whether `due` is still asked once the run is past max_steps
+    learns_after_last_step: ClassVar[bool] = False  # whether it gets the delivery that passes max_steps, and `due`
     deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
     actor: Actor
 

@@ -36,4 +36,4 @@ class Batch(NamedTuple):
         first = body.features([sensor[:: self.length] for sensor in self.obs])
         whole = torch.cat((first[:, None], features.unflatten(0, (-1, self.length))), 1)
         encoding, _ = body.recall(whole.flatten(0, 1), memory, self.length + 1)
-        return encoding.unflatten(0, (-1, self.length + 1))[:, 1:].flatten(0, 1)
+        return encoding.reshape(len(first), self.length + 1, -1)[:, 1:].flatten(0, 1)

@@ -41,11 +41,10 @@ class ReplayBuffer:
 
     def add(self, experience: Experience) -> Ids:
         """Returns the slots of the steps that it keeps, which are the last `capacity`."""
-        steps = experience.steps[-self.ring.capacity :]
-        placed = self.ring.add(experience.first_serial, steps, experience.waiting)
+        placed = self.ring.add(experience.first_serial, experience.steps, experience.waiting)
         self.fit_store()
         self.store.write_records(placed.slots, experience.records, placed.serials - experience.first_serial)
-        self.store.write_outcomes(placed.steps, steps)
+        self.store.write_outcomes(placed.steps, experience.steps[-self.ring.capacity :])
         return placed.steps
 
     def fit_store(self) -> None:

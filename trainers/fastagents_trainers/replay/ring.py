@@ -65,8 +65,9 @@ class Ring:
     def slots(self) -> int:
         return len(self.next)
 
-    def add(self, first_serial: int, steps: Steps, waiting: Ids) -> Placement:
-        """At most `capacity` steps. The number of slots grows if episodes are shorter than was provided for."""
+    def add(self, first_serial: int, delivered: Steps, waiting: Ids) -> Placement:
+        """Keeps the last `capacity` steps. The slots grow if episodes are shorter than was provided for."""
+        steps = delivered[-self.capacity :]
         self._evict(max(0, len(self) + len(steps) - self.capacity))
         outcome = steps.next_record
         if self._repeats_interrupted:
@@ -82,9 +83,8 @@ class Ring:
 
         decisions, outcomes = slots_of(steps.record), slots_of(outcome)
         if self.sequence_length > 1:
-            places = self._places(steps.episode, decisions)
-            self.place[outcomes] = places + 1
-            self.place[decisions] = places
+            kept = np.isin(delivered.next_record, serials)
+            self.place[slots_of(delivered.next_record[kept])] = self._places(delivered, first_serial)[kept] + 1
         self._link(decisions, outcomes)
         were_waiting = self._waiting_slots
         self._waiting_serials = np.sort(waiting)
@@ -127,11 +127,14 @@ class Ring:
         if self.sequence_length > 1:
             self._starts.push(decisions[self.place[decisions] % self.sequence_length == 0])
 
-    def _places(self, episodes: Ids, decisions: Ids) -> Ids:
-        order = np.argsort(episodes, kind="stable")
-        head = np.searchsorted(episodes[order], episodes[order])
+    def _places(self, steps: Steps, first_serial: int) -> Ids:
+        """Each step's place. An episode's first step here either begins it, or its decision was waiting."""
+        before, waited = np.zeros(len(steps), np.int64), steps.record < first_serial
+        before[waited] = self.place[self._waiting_slots[np.searchsorted(self._waiting_serials, steps.record[waited])]]
+        order = np.argsort(steps.episode, kind="stable")
+        head = np.searchsorted(steps.episode[order], steps.episode[order])
         places = np.empty_like(order)
-        places[order] = self.place[decisions[order[head]]] + np.arange(len(order)) - head
+        places[order] = before[order[head]] + np.arange(len(order)) - head
         return places
 
     def _evict(self, count: int) -> None:

@@ -76,7 +76,7 @@ def losses(networks: Networks, batch: Batch, reward: Tensor, discount: Tensor, n
         entropy = entropy - mean((log_alpha.discrete * (negentropy.detach() + log_alpha.discrete_target)).mean(1))
 
         def over_branches(q: Tensor, weights: Tensor) -> Tensor:
-            slots = branches.by_branch(q.flatten(0, 1)).unflatten(0, q.shape[:2])
+            slots = branches.by_branch(q.flatten(0, 1)).view(*q.shape[:2], *branches.exists.shape)
             return (slots * weights[:, None]).sum(3).mean(2)
 
         taken = torch.zeros_like(probs).scatter_(2, batch.discrete[:, :, None], 1.0)

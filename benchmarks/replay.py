@@ -1,0 +1,134 @@
+"""Shows that the replay buffer does not slow down as it fills or grows, and what a gradient step costs.
+
+    python -m benchmarks.replay
+
+Times are this thread's CPU time, so other programs disturb them little.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+
+import numpy as np
+import psutil
+import torch
+
+from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from fastagents_trainers.assembly import Assembler
+from fastagents_trainers.experience import Experience, Records
+from fastagents_trainers.registry import trainer_class
+from fastagents_trainers.replay.trainer import OffPolicyTrainer
+from fastagents_trainers.settings import (
+    DQNHyperparameters,
+    MemorySettings,
+    NetworkSettings,
+    SACHyperparameters,
+    TrainerSettings,
+)
+from fastagents_trainers.trainer import Setup
+
+AGENTS, OBSERVATIONS, EPISODE_LENGTH = 32, 8, 100
+CHOICE, FORCE = ActionSpec(0, (4,)), ActionSpec(2, ())
+
+
+class Game:
+    """Random play, and a trainer that learns from it."""
+
+    def __init__(self, actions: ActionSpec, hyper: SACHyperparameters | DQNHyperparameters, network: NetworkSettings):
+        sensor = ObservationSpec((OBSERVATIONS,), (DimensionProperty.NONE,), ObservationType.DEFAULT, "vector")
+        kind = "sac" if isinstance(hyper, SACHyperparameters) else "dqn"
+        settings = TrainerSettings(kind, hyper, network_settings=network, max_steps=10**9)
+        setup = Setup(BehaviorSpec([sensor], actions), (False,), settings, torch.device("cpu"))
+        self.trainer: OffPolicyTrainer = trainer_class(kind)(setup)
+        self.step = 0
+        self._actions, self._assembler, self._rng = actions, Assembler(), np.random.default_rng(0)
+
+    def play(self, count: int) -> Experience:
+        rng, actions, zeros = self._rng, self._actions, np.zeros(count, np.int64)
+        records = Records(
+            stream=zeros,
+            message=self.step + np.arange(count) // AGENTS,
+            agent_id=np.arange(count, dtype=np.int32) % AGENTS,
+            group_id=np.zeros(count, np.int32),
+            reward=rng.random(count, np.float32),
+            group_reward=np.zeros(count, np.float32),
+            done=rng.random(count) < 1 / EPISODE_LENGTH,
+            interrupted=np.zeros(count, np.bool_),
+            obs=(rng.standard_normal((count, OBSERVATIONS), np.float32),),
+            allowed=np.ones((count, sum(actions.discrete_branches)), np.bool_),
+            continuous=rng.random((count, actions.continuous_size), np.float32),
+            discrete=rng.integers(4, size=(count, actions.discrete_size)),
+            log_probs=np.zeros((count, 0), np.float32),
+            memory=np.zeros((count, self.trainer.actor.memory_size), np.float32),
+            version=zeros,
+        )
+        experience = self._assembler.add(records)
+        self.step += len(experience.steps)
+        return experience
+
+    def learn_until(self, step: int) -> None:
+        while self.step < step:
+            self.trainer.add(self.play(self.trainer.steps_per_update))
+            self.trainer.update(self.trainer.take(), self.step)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.thread_time()
+    work()
+    return time.thread_time() - start
+
+
+def turnover() -> None:
+    size = 10_000
+    hyper = DQNHyperparameters(batch_size=100, buffer_size=size, steps_per_update=40)
+    game = Game(CHOICE, hyper, NetworkSettings(memory=MemorySettings(sequence_length=16)))
+    print("DQN with an LSTM (sequence 16, batch 100, 40 steps per update), buffer of 10,000:")
+    for passed in (1, 10):
+        game.learn_until(passed * size)
+        first = game.step
+        elapsed = seconds(partial(game.learn_until, first + size))
+        memory = psutil.Process().memory_info().rss / 2**20
+        print(f"  after {first:7,} steps: {(game.step - first) / elapsed:6,.0f} steps/s, {memory:.0f} MB")
+
+
+def sampling(memory: MemorySettings | None) -> None:
+    games = [Game(CHOICE, DQNHyperparameters(buffer_size=n), NetworkSettings(memory=memory)) for n in (10**4, 10**6)]
+    for game in games:
+        while game.step < game.trainer.hyper.buffer_size * 1.5:
+            game.trainer.buffer.add(game.play(4096))
+
+    def sample(trainer: OffPolicyTrainer) -> None:
+        for _ in range(500):
+            trainer.buffer.gather(trainer.buffer.draw(trainer.sequences))
+
+    rounds = [[seconds(partial(sample, game.trainer)) / 500 for game in games] for _ in range(7)]
+    small, large = (median(times) * 1e6 for times in zip(*rounds, strict=True))
+    kind = "in sequences of 16" if memory else "one by one"
+    print(f"128 rows {kind}: {small:.0f} us from 10,000 steps, {large:.0f} us from 1,000,000 ({large / small:.2f}x)")
+
+
+def gradient_steps() -> None:
+    small = NetworkSettings(normalize=True, hidden_units=64)
+    cases: dict[str, tuple[ActionSpec, SACHyperparameters | DQNHyperparameters, NetworkSettings]] = {
+        "SAC, 64 x 2, batch 64": (FORCE, SACHyperparameters(batch_size=64, steps_per_update=10), small),
+        "DQN, 64 x 2, batch 64": (CHOICE, DQNHyperparameters(batch_size=64, steps_per_update=10), small),
+        "DQN, 128 x 2, batch 128": (CHOICE, DQNHyperparameters(steps_per_update=10), NetworkSettings()),
+    }
+    for name, case in cases.items():
+        costs = []
+        for fuses in (True, False):
+            game = Game(*case)
+            game.trainer.fuses = fuses
+            game.learn_until(1000)
+            before = game.trainer.gradient_steps
+            costs.append(seconds(partial(game.learn_until, 6000)) / (game.trainer.gradient_steps - before) * 1e3)
+        print(f"{name}: {costs[0]:.2f} ms per gradient step, {costs[1]:.2f} ms through autograd")
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    turnover()
+    sampling(None)
+    sampling(MemorySettings(sequence_length=16, memory_size=16))
+    gradient_steps()
