@@ -12,12 +12,12 @@ import torch
 from fastagents.results.files import write_atomically
 from fastagents.results.folder import CHECKPOINT
 from fastagents.results.status import Status
+from fastagents.results.takeover import OUR_KEY, is_peers, keep_numbered
 from fastagents_comms.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_OURS = "fastagents"  # the one key that mlagents-learn does not write, and does not read
 _STEP_MODULE, _STEP = "global_step", "_GlobalSteps__global_step"
 
 
@@ -32,7 +32,7 @@ class Checkpoint:
     def to_bytes(self) -> bytes:
         ours = {"format_version": FORMAT_VERSION, **self.extras}
         data = io.BytesIO()
-        torch.save({**self.modules, _STEP_MODULE: {_STEP: torch.tensor([self.step])}, _OURS: ours}, data)
+        torch.save({**self.modules, _STEP_MODULE: {_STEP: torch.tensor([self.step])}, OUR_KEY: ours}, data)
         return data.getvalue()
 
     @classmethod
@@ -41,7 +41,7 @@ class Checkpoint:
         try:
             modules = dict(torch.load(path, map_location="cpu", weights_only=True))
             step = int(modules.pop(_STEP_MODULE)[_STEP])
-            extras = dict(modules.pop(_OURS, {}))
+            extras = dict(modules.pop(OUR_KEY, {}))
             newer = extras.pop("format_version", FORMAT_VERSION) > FORMAT_VERSION
         except Exception:  # torch raises many kinds, depending on where the damage is
             raise UserError(
@@ -65,6 +65,7 @@ class CheckpointFiles:
         stem = self._folder / f"{self._folder.name}-{checkpoint.step}"
         model_path, weights_path = Path(f"{stem}.onnx"), Path(f"{stem}.pt")
         weights = checkpoint.to_bytes()
+        keep_numbered(weights_path)
         write_atomically(weights_path, weights)
         write_atomically(self._folder / CHECKPOINT, weights)
         write_atomically(model_path, model)
@@ -79,8 +80,11 @@ class CheckpointFiles:
         }
         earlier = self._status.get(self._name, "checkpoints", [])
         entries = [*(other for other in earlier if other.get("steps") != checkpoint.step), entry]
-        while 0 < self._keep < len(entries):
-            self._delete(entries.pop(0))
+        if self._keep > 0:
+            ours = [other for other in entries if not is_peers(self._file(other, "pt"))]
+            for old in ours[: -self._keep]:
+                entries.remove(old)
+                self._delete(old)
         self._status.set(self._name, "checkpoints", entries)
         if final:
             copy = Path(f"{self._folder}.onnx")
@@ -90,7 +94,10 @@ class CheckpointFiles:
         self._status.save()
 
     def _delete(self, entry: dict[str, Any]) -> None:
-        """By step, not by the entry's paths: in a copied run those still name the original's files."""
         for suffix in ("onnx", "pt"):
             with contextlib.suppress(OSError):
-                (self._folder / f"{self._folder.name}-{int(entry['steps'])}.{suffix}").unlink()
+                self._file(entry, suffix).unlink()
+
+    def _file(self, entry: dict[str, Any], suffix: str) -> Path:
+        """By step, not by the entry's paths: in a copied run those still name the original's files."""
+        return self._folder / f"{self._folder.name}-{int(entry['steps'])}.{suffix}"

@@ -11,7 +11,9 @@ from typing import Any
 from fastagents_comms.errors import UserError
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|[. ]$')
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|run_logs|configuration\.yaml", re.IGNORECASE)
+_RESERVED = re.compile(
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|run_logs|mlagents_backup(_\d+)?|configuration\.yaml", re.IGNORECASE
+)
 _REPLACE_TRIES = 10
 
 

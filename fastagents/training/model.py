@@ -6,6 +6,7 @@ from typing import Any
 
 from fastagents.results.checkpoints import Checkpoint, CheckpointFiles
 from fastagents.results.folder import CHECKPOINT
+from fastagents.results.takeover import keep_run
 from fastagents.training.context import RunContext
 from fastagents_comms.agents import Brain
 from fastagents_comms.demos import load_demonstrations
@@ -41,6 +42,7 @@ class Model:
         self._load(settings)
         if not run.inference:
             self.trainer.start(self.first_step, self._resumed_from)
+            keep_run(run.folder.path)
         self.trainer.unity_model(package)  # so that export cannot fail hours from now
         if notice := package_notice(self.trainer.actor, package):
             logger.warning("%s", notice)
