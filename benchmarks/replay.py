@@ -80,16 +80,25 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def turnover() -> None:
-    size = 10_000
+    """The two buffers are timed in turns, so that a change in the machine's speed affects both."""
+    size, window = 10_000, 1000
     hyper = DQNHyperparameters(batch_size=100, buffer_size=size, steps_per_update=40)
-    game = Game(CHOICE, hyper, NetworkSettings(memory=MemorySettings(sequence_length=16)))
-    print("DQN with an LSTM (sequence 16, batch 100, 40 steps per update), buffer of 10,000:")
+    young, old = (Game(CHOICE, hyper, NetworkSettings(memory=MemorySettings(sequence_length=16))) for _ in range(2))
+    young.learn_until(size)
+    megabytes = []
     for passed in (1, 10):
-        game.learn_until(passed * size)
+        old.learn_until(passed * size)
+        megabytes.append(psutil.Process().memory_info().rss / 2**20)
+
+    def speed(game: Game) -> float:
         first = game.step
-        elapsed = seconds(partial(game.learn_until, first + size))
-        memory = psutil.Process().memory_info().rss / 2**20
-        print(f"  after {first:7,} steps: {(game.step - first) / elapsed:6,.0f} steps/s, {memory:.0f} MB")
+        elapsed = seconds(partial(game.learn_until, first + window))
+        return (game.step - first) / elapsed
+
+    speeds = map(median, zip(*([speed(young), speed(old)] for _ in range(9)), strict=True))
+    print("DQN with an LSTM (sequence 16, batch 100, 40 steps per update), buffer of 10,000:")
+    for when, steps_per_s, memory in zip(("just filled", "after 100,000 steps"), speeds, megabytes, strict=True):
+        print(f"  {when}: {steps_per_s:,.0f} steps/s, {memory:.0f} MB")
 
 
 def sampling(memory: MemorySettings | None) -> None:

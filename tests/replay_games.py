@@ -13,7 +13,7 @@ from made_records import make_records
 CPU = torch.device("cpu")
 
 
-def make_trainer(kind, spec, hyper=(), network=(), **keys):
+def make_trainer(kind, spec, hyper=(), network=(), demos=(), device=CPU, **keys):
     settings = TrainerSettings(
         trainer_type=kind,
         hyperparameters=ALGORITHMS[kind].hyperparameters(**{"batch_size": 16, "buffer_size": 400, **dict(hyper)}),
@@ -21,7 +21,7 @@ def make_trainer(kind, spec, hyper=(), network=(), **keys):
         **keys,
     )
     torch.manual_seed(0)
-    return trainer_class(kind)(Setup(spec, (False,) * len(spec.observation_specs), settings, CPU))
+    return trainer_class(kind)(Setup(spec, (False,) * len(spec.observation_specs), settings, device, dict(demos)))
 
 
 class Noise:

@@ -3,13 +3,15 @@
 import copy
 import logging
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
+from fastagents_comms.specs import Demonstrations
 from fastagents_trainers import state
 from fastagents_trainers.replay.quota import Quota
-from fastagents_trainers.settings import CuriositySettings, MemorySettings, RewardSignalSettings
+from fastagents_trainers.settings import CloningSettings, CuriositySettings, MemorySettings, RewardSignalSettings
 from made_records import vector_spec
 from replay_games import Noise, lesson_of, make_trainer, tensors_of
 
@@ -184,3 +186,26 @@ def test_the_next_encoding_carries_the_memory_of_the_steps_before():
     )
     real = batch.real.view(8, 4)[:, 1:].bool()
     assert_close(following[:, :-1][real], now[:, 1:][real])
+
+
+@pytest.mark.parametrize("kind", ["sac", "dqn"])
+def test_cloning_follows_every_gradient_step(kind):
+    spec, rows = vector_spec((3,), 0, (3,)), np.arange(32)
+    obs = np.random.default_rng(0).standard_normal((33, 3), np.float32)
+    shown = Demonstrations(
+        spec, (obs,), rows, np.zeros((32, 0), np.float32), np.full((32, 1), 2), np.zeros(32, np.float32), rows == 31
+    )
+    cloning = CloningSettings("lap", strength=20.0, num_epoch=1)
+    trainer = make_trainer(kind, spec, {"steps_per_update": 2}, demos={"lap": shown}, behavioral_cloning=cloning)
+    losses = Noise(trainer).update()["Losses/Pretraining Loss"]
+    assert adam_steps(trainer.cloning.optimizer) == 2 * trainer.gradient_steps == 2 * len(losses)
+    assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize(("kind", "spec"), [("sac", HYBRID), ("dqn", CHOICES)])
+def test_a_gradient_step_reads_nothing_back_and_mixes_no_devices(kind, spec):
+    """The meta device has shapes but no values, so reading one fails. The buffer stays in main memory."""
+    trainer = make_trainer(kind, spec, network={"normalize": True}, device=torch.device("meta"))
+    Noise(trainer).deliver(50)
+    trainer.buffer.add(*trainer.take())
+    assert trainer.learn(lesson_of(trainer, trainer.buffer.gather(trainer.buffer.draw(16)))).is_meta

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -47,8 +48,7 @@ class Store:
     def __init__(self, layout: Layout, slots: int, device: torch.device) -> None:
         self.device = device
         self.columns = {
-            name: torch.empty((slots, *shape), dtype=dtype, device=device)
-            for name, (shape, dtype) in layout.columns().items()
+            name: _empty((slots, *shape), dtype, device) for name, (shape, dtype) in layout.columns().items()
         }
         self.sensors = [f"obs_{index}" for index in range(len(layout.byte_images))]
 
@@ -73,5 +73,12 @@ class Store:
 
     def grow(self, slots: int) -> None:
         for name, old in self.columns.items():
-            self.columns[name] = old.new_empty((slots, *old.shape[1:]))
+            self.columns[name] = _empty((slots, *old.shape[1:]), old.dtype, self.device)
             self.columns[name][: len(old)] = old
+
+
+def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """numpy asks the system for huge pages, which make random reads from a large column cheaper."""
+    if device.type != "cpu" or not all(shape):
+        return torch.empty(shape, dtype=dtype, device=device)
+    return torch.from_numpy(np.empty(shape, torch.empty(0, dtype=dtype).numpy().dtype))

@@ -1,10 +1,8 @@
 """SAC's gradient step for plain vector networks on the CPU, with the derivatives of `losses` written out."""
 
-from math import log
-
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from fastagents_trainers.fused import FlatAdam, Stack, plain_layers
 from fastagents_trainers.networks import flat_actions
@@ -62,7 +60,7 @@ class FusedDescent:
         taken = flat_actions(actions, batch.continuous, batch.discrete)[:, self._size :] / max(1, actions.discrete_size)
         columns = (x, next_x, with_action, noise, batch.allowed, taken, lesson.reward, lesson.discount)
         errors = torch.empty(count, 5, self._rows, self._signals)
-        with torch.inference_mode():
+        with torch.inference_mode(), np.errstate(all="ignore"):  # the run itself reports NaN
             for minibatch in zip(errors, *(column.split(self._rows) for column in columns), strict=True):
                 self._step(*minibatch)
                 for adam in self.adams:
@@ -92,7 +90,7 @@ class FusedDescent:
 
         output = self._policy.forward(x)
         if continuous:
-            with_fresh_action = torch.cat((x, continuous.forward(output[:, : 2 * size], noise)), 1)
+            with_fresh_action = torch.cat((x, continuous.forward(output, noise)), 1)
             q1, q2 = self._q1.forward(with_fresh_action), self._q2.forward(with_fresh_action)
         gain_gradient = self._gain_gradient
         if discrete:
@@ -107,7 +105,7 @@ class FusedDescent:
             torch.neg(q1, out=policy_loss)
             value_goal = torch.minimum(q1, q2)
         if continuous:
-            cost = continuous.learn(self._q1.backward(gain_gradient, to_weights=False, to_input=True)[:, -size:])
+            cost = continuous.learn(self._q1.backward(gain_gradient, to_weights=False, to_input=True))
             policy_loss.add_(cost)
             value_goal.sub_(cost)
         self._policy.backward(self._policy_gradient)
@@ -127,37 +125,43 @@ class FusedDescent:
 
 
 class _Continuous:
-    """The squashed Gaussian. `gradient` has the columns of the mean, then those of the log deviation."""
+    """The squashed Gaussian. `gradient` has the columns of the mean, then those of the log deviation.
+
+    The arrays are tiny, so numpy's cheaper calls make this several times faster than torch.
+    """
 
     def __init__(self, gradient: Tensor, log_alpha: Tensor, log_alpha_gradient: Tensor, target: float) -> None:
-        self._mean_gradient, self._log_std_gradient = gradient.chunk(2, 1)
-        self._log_alpha, self._log_alpha_gradient, self._target = log_alpha, log_alpha_gradient, target
+        self._size = gradient.shape[1] // 2
+        self._gradient = gradient.numpy().T
+        self._log_alpha, self._log_alpha_gradient, self._target = log_alpha.numpy(), log_alpha_gradient.numpy(), target
 
     def forward(self, output: Tensor, noise: Tensor) -> Tensor:
-        mean, raw = output.chunk(2, 1)
-        log_std = raw.clamp(*LOG_STD_RANGE)
-        self._unclipped, self._std = log_std == raw, log_std.exp_()
-        self._offset = self._std * noise
+        """The actions. What `learn` needs is kept as [size, rows], which gives numpy long runs."""
+        columns = output.numpy().T.copy()
+        mean, raw = columns[: self._size], columns[self._size : 2 * self._size]
+        log_std = np.minimum(np.maximum(raw, LOG_STD_RANGE[0]), LOG_STD_RANGE[1])
+        self._unclipped, self._std = log_std == raw, np.exp(log_std)
+        self._offset = self._std * noise.numpy().T
         self._unsquashed = mean + self._offset
-        self._action = self._unsquashed.tanh()
-        return self._action
+        self._action = np.tanh(self._unsquashed)
+        return torch.from_numpy(self._action.T)
 
-    def learn(self, action_gradient: Tensor) -> Tensor:
-        """Leaves the gradients of the last `forward`, and returns each row's entropy cost, [rows, 1]."""
-        std, offset, action, unsquashed = self._std, self._offset, self._action, self._unsquashed
-        (rows, size), alpha = action.shape, self._log_alpha.exp().item()
-        padded_std, padded_variance = std + EPSILON, (std * std).add_(EPSILON / 2)
-        squared = (offset * offset).div_(padded_variance)
-        log_2cosh = F.softplus(unsquashed, beta=-2.0).mul_(-2).add_(unsquashed)
-        log_prob = padded_std.log().add_(squared, alpha=0.5).sub_(log_2cosh, alpha=2).sum(1, keepdim=True)
-        log_prob.add_(size * (LOG_ROOT_2PI + log(4))).neg_()
-        self._log_alpha_gradient.fill_(-log_prob.sum().item() / rows - self._target)
+    def learn(self, input_gradient: Tensor) -> Tensor:
+        """From the gradient of Q's input. Leaves all gradients, and returns each row's entropy cost, [rows, 1]."""
+        std, offset, action = self._std, self._offset, self._action
+        (size, rows), alpha = action.shape, float(np.exp(self._log_alpha[0]))
+        padded_std, padded_variance = std + EPSILON, std * std + EPSILON / 2
+        squared = offset * offset / padded_variance
+        # -log(1 - tanh(u)^2) is 2 |u| - 2 log(1 + |tanh(u)|), which stays finite.
+        terms = 2 * np.abs(self._unsquashed) - np.log(padded_std * np.square(1 + np.abs(action))) - 0.5 * squared
+        log_prob = terms.sum(0) - size * LOG_ROOT_2PI
+        self._log_alpha_gradient[0] = -float(log_prob.sum()) / rows - self._target
 
-        through_tanh = torch.addcmul(action_gradient, action_gradient * action, action, value=-1)
-        by_mean = torch.add(through_tanh, action, alpha=2 * alpha / rows, out=self._mean_gradient)
-        own = std.div_(padded_std).addcdiv_(squared, padded_variance, value=EPSILON / 2)
-        torch.mul(offset.mul_(by_mean).sub_(own, alpha=alpha / rows), self._unclipped, out=self._log_std_gradient)
-        return log_prob.mul_(alpha)
+        by_mean = input_gradient.numpy().T[-size:] * (1 - action * action) + action * (2 * alpha / rows)
+        own = std / padded_std + squared / padded_variance * (EPSILON / 2)
+        self._gradient[:size] = by_mean
+        self._gradient[size:] = (offset * by_mean - own * (alpha / rows)) * self._unclipped
+        return torch.from_numpy((log_prob * alpha)[:, None])
 
 
 class _Discrete:
