@@ -167,7 +167,7 @@ class Run:
         """TensorBoard's own reader, loaded with the behavior's events."""
         from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-        return EventAccumulator(str(self.folder / name), {"scalars": 0}).Reload()
+        return EventAccumulator(str(self.folder / name), {"scalars": 0, "histograms": 0}).Reload()
 
     def scalars(self, name):
         """{tag: {step: value}}"""

@@ -104,6 +104,7 @@ class Dispatcher:
             match command:
                 case Policy():
                     self._actors.update(dict.fromkeys(command.keys, Actor(command, self._rng)))
+                    self._ledger(command.brain.behavior)  # which holds the players until its first allowance
                 case Allow():
                     self._ledger(command.behavior).allowance = command
                 case SetParameters():
@@ -135,6 +136,8 @@ class Dispatcher:
             self._fail(error)
 
     def _may_answer(self, turn: _Turn) -> bool:
+        if any(ledger.awaits_verdict for ledger in self._ledgers.values()):
+            return False
         agents = turn.step.agents
         if strangers := [rows.brain for rows in agents if rows.brain.key not in self._actors]:
             self._announce(strangers, turn.session)

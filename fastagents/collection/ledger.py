@@ -16,7 +16,8 @@ class Ledger:
 
     def __init__(self, collector: int, behavior: str) -> None:
         self._collector = collector
-        self.allowance = Allow(behavior, limit=0, chunk=1)
+        self.allowance = Allow(behavior, limit=0, chunk=1, settled=-1)
+        self._deliveries = 0
         self._recorded = 0
         self._messages = 0
         self.opponent_decisions = 0
@@ -35,6 +36,11 @@ class Ledger:
         return self._recorded < self.allowance.limit
 
     @property
+    def awaits_verdict(self) -> bool:
+        """Before the first allowance, and in lock step after each delivery."""
+        return self.allowance.settled is not None and self._deliveries > self.allowance.settled
+
+    @property
     def due(self) -> bool:
         return max(self._undelivered, self.opponent_decisions) >= self.allowance.chunk
 
@@ -51,6 +57,7 @@ class Ledger:
 
     def deliver(self) -> Delivery:
         """Records go with the next decision: without one, the widths of the action columns are unknown."""
+        self._deliveries += 1
         opponents, self.opponent_decisions = self.opponent_decisions, 0
         if not self._decisions:
             return Delivery(self._collector, self.allowance.behavior, opponents)

@@ -52,6 +52,7 @@ class Allow:
     behavior: str
     limit: int
     chunk: int
+    settled: int | None = None  # in lock step: once it has made more deliveries than this, no player is answered
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,9 +86,9 @@ class Behavior:
             self._team_joined(brain.team)
 
     def receive(self, delivery: Delivery) -> Experience | None:
+        self._pacer.receive(delivery.collector, delivery.decisions)
         if delivery.records is None:
             return None
-        self._pacer.receive(delivery.collector, delivery.decisions)
         experience = self._assembler.add(delivery.records, delivery.closed_streams)
         wants_last_steps = self.training and self.model.trainer.learns_after_last_step
         self.step += len(experience.steps)
@@ -125,7 +125,8 @@ class Behavior:
 
     def grant(self) -> None:
         next_is_due = self.updating and self.model.trainer.due(self.step)
-        collecting = may_collect(updating=self.updating, next_is_due=next_is_due, overlap=self._overlap)
+        overlap = self._overlap and not self.finished  # no later update would use those steps
+        collecting = may_collect(updating=self.updating, next_is_due=next_is_due, overlap=overlap)
         for collector, allowance in self._pacer.grants(collecting=collecting).items():
             self._run.transport.send([allowance], collector)
 

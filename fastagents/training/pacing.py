@@ -30,25 +30,30 @@ def chunk_size(steps_per_update: int, summary_freq: int, collectors: int, delive
 class Pacer:
     """Each delivery earns its collector a new allowance, so collection stops when the learner stops granting.
 
-    With `lock_step` a collector waits for the verdict on each delivery, which makes a seeded run repeatable.
+    With `lock_step` the one player waits for the verdict on each delivery, which makes a seeded run repeatable.
+    It waits whichever of its agents ask, because a verdict can change an opponent or a parameter too.
     """
 
     def __init__(self, behavior: str, collectors: int, chunk: int, *, lock_step: bool) -> None:
         self._behavior = behavior
         self._chunk = chunk
-        self._ahead = chunk * (1 if lock_step else _CHUNKS_AHEAD)
+        self._lock_step = lock_step
+        self._deliveries = 0
         self._received = [0] * collectors
-        self._granted: list[int | None] = [None] * collectors
+        self._granted: list[Allow | None] = [None] * collectors
 
     def receive(self, collector: int, decisions: int) -> None:
+        """For every delivery, also one that only counts opponents."""
+        self._deliveries += 1
         self._received[collector] += decisions
 
     def grants(self, *, collecting: bool) -> dict[int, Allow]:
         """The allowances that have changed, by collector."""
+        settled = (self._deliveries if collecting else -1) if self._lock_step else None
         changed = {}
         for collector, received in enumerate(self._received):
-            limit = received + self._ahead if collecting else 0
-            if limit != self._granted[collector]:
-                self._granted[collector] = limit
-                changed[collector] = Allow(self._behavior, limit, self._chunk)
+            limit = received + self._chunk * _CHUNKS_AHEAD if collecting else 0
+            allowance = Allow(self._behavior, limit, self._chunk, settled)
+            if allowance != self._granted[collector]:
+                changed[collector] = self._granted[collector] = allowance
         return changed

@@ -185,6 +185,22 @@ async def test_opponents_are_counted_but_neither_recorded_nor_held():
 
 
 @in_a_loop
+async def test_in_lock_step_even_opponents_and_newcomers_wait_for_the_verdict_on_a_delivery():
+    table = Table()
+    await table.begin(record=False)
+    table.dispatcher.obey([Allow("Walker", 100, 1, settled=1)])
+    await table.choices([agent()])
+    held = await table.call(step([agent()]))
+    assert not held.done()
+    table.dispatcher.obey([Allow("Walker", 100, 1, settled=2)])
+    await held
+    await table.call(step({"Late?team=0": [agent(1)]}, introduce=["Late?team=0"]))
+    assert len(table.seen(Met)) == 1
+    table.dispatcher.obey([Allow("Walker", 100, 1, settled=3)])
+    assert len(table.seen(Met)) == 2
+
+
+@in_a_loop
 async def test_a_most_recent_statistic_comes_from_the_first_player_only():
     table = Table()
     await table.begin()

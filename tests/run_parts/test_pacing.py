@@ -41,8 +41,12 @@ def test_only_a_delivery_earns_more_and_a_pause_takes_it_back():
     assert limits(pacer) == {0: ahead, 1: ahead + 12}
 
 
-def test_in_lock_step_a_collector_gets_one_chunk_at_a_time():
+def test_in_lock_step_each_delivery_is_settled_but_not_during_an_update():
     pacer = Pacer("A", collectors=1, chunk=10, lock_step=True)
-    assert limits(pacer) == {0: 10}
+    assert pacer.grants(collecting=True)[0].settled == 0
+    pacer.receive(0, 0)  # only opponents have decided
+    assert pacer.grants(collecting=True)[0].settled == 1
     pacer.receive(0, 16)
-    assert limits(pacer) == {0: 26}
+    assert pacer.grants(collecting=False)[0].settled < 2
+    assert pacer.grants(collecting=True)[0].settled == 2
+    assert Pacer("A", collectors=1, chunk=10, lock_step=False).grants(collecting=False)[0].settled is None
