@@ -6,6 +6,7 @@ from torch.testing import assert_close
 import scenes
 from fastagents.demo.recorder import record_demo
 from fastagents_trainers.assembly import Assembler
+from fastagents_trainers.poca.attention import LARGEST_SMALL_SET, GroupAttention
 from fastagents_trainers.poca.descent import BASELINE_LOSS, clipped_error
 from fastagents_trainers.poca.trainer import POCATrainer
 from fastagents_trainers.ppo.batch import Batch
@@ -40,6 +41,17 @@ def pair(messages, **columns):
 def batch_of(trainer, records, assembler=None):
     trainer.add((assembler or Assembler()).add(records))
     return Batch(trainer.take(), CPU)
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("size", [1, 3, LARGEST_SMALL_SET + 1])
+def test_pooling_a_group_equals_plain_self_attention(size, padded):
+    torch.manual_seed(0)
+    attention, members = GroupAttention(8), torch.randn(10, size, 8)
+    for parameter in attention.parameters():
+        parameter.data.normal_()
+    padding = (torch.arange(size) > torch.randint(size, (10, 1))) & padded
+    assert_close(attention.pool(members.transpose(0, 1), padding.T if padded else None), attention(members, padding))
 
 
 def test_the_baseline_gains_nothing_beyond_epsilon():

@@ -10,16 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from fastagents_comms.specs import BehaviorSpec
-from fastagents_trainers.networks import (
-    MLP,
-    EntityEmbedding,
-    Memory,
-    ObservationEncoder,
-    SelfAttention,
-    ValueHeads,
-    flat_size,
-)
+from fastagents_trainers.networks import MLP, EntityEmbedding, Memory, ObservationEncoder, ValueHeads, flat_size
 from fastagents_trainers.networks.layers import joined
+from fastagents_trainers.poca.attention import GroupAttention
 from fastagents_trainers.poca.sets import Sets
 from fastagents_trainers.settings import NetworkSettings
 
@@ -32,7 +25,7 @@ class GroupBody(nn.Module):
         self.processors = encoder.processors
         self.obs_encoder = EntityEmbedding(encoder.size, width)
         self.obs_action_encoder = EntityEmbedding(encoder.size + flat_size(spec.action_spec), width)
-        self.self_attn = SelfAttention(width)
+        self.self_attn = GroupAttention(width)
         self.linear_encoder = MLP.of(width, width, settings.num_layers, sqrt(0.125 / width))
         self.lstm = None if settings.memory is None else Memory(width, settings.memory.memory_size)
         self._current_max_agents = nn.Parameter(torch.tensor(1.0), requires_grad=False)
@@ -45,7 +38,7 @@ class GroupBody(nn.Module):
         embedded = torch.cat((self.obs_encoder.forward(encoded), self.obs_action_encoder.forward(with_actions)))
         width = embedded.shape[1]
         pooled = [
-            self.self_attn.forward(
+            self.self_attn.pool(
                 embedded.index_select(0, block.slots.flatten()).view(*block.slots.shape, width), block.padding
             )
             for block in sets.blocks

@@ -21,7 +21,7 @@ class GroupRollout(Rollout):
     def truly_ended(self) -> Flags:
         """A member that leaves early still has a stake in what its group goes on to earn."""
         ended, mates = self.records.done & ~self.records.interrupted, self.mates[self.steps.next_record]
-        return super().truly_ended & np.asarray((ended[mates] | (mates == ABSENT)).all(axis=1))
+        return np.asarray(super().truly_ended & (ended[mates] | (mates == ABSENT)).all(axis=1))
 
 
 class GroupBuffer(RolloutBuffer):

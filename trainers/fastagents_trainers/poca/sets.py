@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from fastagents_trainers.experience import Ids
+from fastagents_trainers.experience import Flags, Ids
 from fastagents_trainers.networks import flat_actions
 from fastagents_trainers.poca.rollout import ABSENT, GroupRollout
 from fastagents_trainers.ppo.batch import Batch
@@ -19,8 +19,8 @@ WORTH_A_PASS = 2**24
 class Block:
     """Sets padded to one size."""
 
-    slots: Tensor  # [sets, size], indices into the embeddings of `obs`, followed by those of `actions`
-    padding: Tensor  # [sets, size]
+    slots: Tensor  # [size, sets], indices into the embeddings of `obs`, followed by those of `actions`
+    padding: Tensor | None  # [size, sets]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,8 @@ class SetMaker:
         records = batch.rollout.records
         self._batch = batch
         self._mates = batch.rollout.mates
-        self._actions = flat_actions(setup.spec.action_spec, *map(batch.tensor, (records.continuous, records.discrete)))
+        continuous, discrete = batch.tensor(records.continuous), batch.tensor(records.discrete)
+        self._actions = flat_actions(setup.spec.action_spec, continuous, discrete)
         self._cost_of_slot = 8 * setup.settings.network_settings.hidden_units**2  # four square layers, two sets
         self.largest = 1 + self._mates.shape[1]
 
@@ -60,18 +61,19 @@ class SetMaker:
         slots[:, 1, 1:][present[:, 1:]] = len(seen) + places
 
         parts = self._split(sizes)
-        blocks = [
-            Block(tensor(slots[rows, :, :size].reshape(-1, size)), tensor(~present[rows, :size].repeat(2, axis=0)))
-            for rows, size in parts
-        ]
         return Sets(
             obs=self._batch.observed(tensor(seen)),
             acting=tensor(acting),
             actions=self._actions.index_select(0, tensor(seen[acting])),
-            blocks=blocks,
+            blocks=[self._block(slots[rows, :, :size], ~present[rows, :size]) for rows, size in parts],
             order=tensor(np.argsort(np.concatenate([rows for rows, _ in parts]))) if len(parts) > 1 else None,
             members=tensor(sizes.astype(np.float32)),
         )
+
+    def _block(self, slots: Ids, absent: Flags) -> Block:
+        tensor = self._batch.tensor
+        by_member = np.ascontiguousarray(slots.reshape(-1, slots.shape[2]).T)
+        return Block(tensor(by_member), tensor(absent.T.repeat(2, axis=1)) if absent.any() else None)
 
     def _split(self, sizes: Ids) -> list[tuple[Ids, int]]:
         """The rows of each block and its size, largest first."""
