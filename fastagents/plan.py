@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from fastagents.config.options import OwnSettings
+from fastagents.speed.limit import limit_in_cores
 
 _PLAYERS_PER_COLLECTOR = 4
 _CORES_PER_COLLECTOR = 4
@@ -21,6 +22,8 @@ class Plan:
     collectors: int
     torch_threads: int
     interop_threads: int
+    most_torch_threads: int  # with overlap, the learner takes more while players have to wait for it
+    cpu_limit: float | None  # in cores
 
     def __str__(self) -> str:
         return (
@@ -36,11 +39,13 @@ def make_plan(own: OwnSettings, players: int, *, overlap: bool, cores: int | Non
     Players rest while the learner works, unless they `overlap`, so it gets every core that has its own arithmetic.
     """
     cores = cores or usable_cores()
+    limit = limit_in_cores(own.cpu_limit, cores) if own.cpu_limit else None
+    cores = max(1, math.floor(limit)) if limit else cores
     wanted = min(math.ceil(players / _PLAYERS_PER_COLLECTOR), max(1, cores // _CORES_PER_COLLECTOR))
     collectors = min(own.collectors or wanted, players)
     physical = min(cores, psutil.cpu_count(logical=False) or cores)
     threads = max(1, min(physical, (cores - collectors) // 2)) if overlap else physical
-    return Plan(cores, players, collectors, own.torch_threads or threads, own.interop_threads or 1)
+    return Plan(cores, players, collectors, own.torch_threads or threads, own.interop_threads or 1, physical, limit)
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

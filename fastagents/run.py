@@ -1,9 +1,11 @@
 """A training run, from checked options to saved models."""
 
+import itertools
 import logging
+import os
 import queue
 import random
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from fastagents import __version__
@@ -13,49 +15,71 @@ from fastagents.plan import make_plan
 from fastagents.results.folder import RunFolder
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
-from fastagents.seating import plan_collectors, plan_seats
+from fastagents.seating import plan_collectors, seats_in_order
+from fastagents.speed.limit import Governor, confine
+from fastagents.speed.usage import UsageMonitor
 from fastagents.stopping import stop_requests
+from fastagents.training.crew import Crew
 from fastagents.training.curriculum import Curricula
 from fastagents.training.pacing import overlaps
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 
+# OpenMP's idle threads otherwise spin for up to 200 ms after each update, on cores that the players need.
+_BRIEF_SPIN = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "30000"}
+
 
 def train(options: RunOptions) -> None:
     """Raises UserError for anything that the user can put right."""
     timers = Timers()
-    env = options.env_settings
+    env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
     folder = RunFolder(options)
     folder.check()
-    seats = plan_seats(options, seed, folder.logs)
+    spare_seats = seats_in_order(options, seed, folder.logs)
+    seats = list(itertools.islice(spare_seats, env.num_envs))
     status = Status(folder.logs, resume=options.checkpoint_settings.resume)
     curricula = Curricula(options.environment_parameters or {}, seed, status)
     known = [*options.behaviors.values(), options.default_settings or TrainerSettings()]
-    overlap = any(overlaps(options.fastagents, settings) for settings in known)
-    plan = make_plan(options.fastagents, len(seats), overlap=overlap)
-    collectors = plan_collectors(options, seats, plan.collectors, seed, curricula.frames())
+    overlap = any(overlaps(own, settings) for settings in known)
+    plan = make_plan(own, len(seats), overlap=overlap)
+    collectors = plan_collectors(options, seats, plan, seed, curricula.frames())
     folder.create()
+    if own.bind is not None:
+        logger.warning(
+            "Serving %s. The protocol has no authentication or encryption: anyone who can reach it can act as a "
+            "player, spoil the model or end the run. Use it only on a network that you trust.",
+            own.bind,
+        )
 
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with ExitStack() as resources:
         resources.enter_context(stop_requests(inbox.put))
-        transport = resources.enter_context(LocalCollectors(collectors, inbox.put))
+        confined = plan.cpu_limit is None or confine(plan.cpu_limit)
+        usage = resources.enter_context(UsageMonitor())
+        governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
+        crew = Crew(resources.enter_context(closing(LocalCollectors(inbox.put))), collectors, spare_seats)
 
         # Importing torch takes seconds, during which the players are already loading.
+        for name, value in _BRIEF_SPIN.items():
+            os.environ.setdefault(name, value)
         import torch
 
         from fastagents.training.context import RunContext
         from fastagents.training.supervisor import Supervisor
         from fastagents_trainers.devices import choose_device, set_threads
 
-        set_threads(plan.torch_threads, plan.interop_threads)
+        set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
         device, reason = choose_device(options.torch_settings.device)
+        if device.type == "cuda":
+            usage.watch_gpu(device.index or 0)
         torch.manual_seed(seed)
         logger.info("fastagents %s with torch %s. Seed: %d.", __version__, torch.__version__, seed)
         logger.info("Device: %s (%s).", device, reason)
         logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
         curricula.announce()
-        run = RunContext(options, seed, device, folder, status, timers, curricula, transport, resources)
+        run = RunContext(
+            options, seed, device, folder, status, timers, curricula, crew, plan, usage, governor, resources
+        )
         Supervisor(run, inbox).run()

@@ -1,42 +1,61 @@
 """From options to each collector's plan: which players it serves, on which ports, started how."""
 
+import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from fastagents import demo
 from fastagents.collection.messages import CollectorPlan, SeatPlan
 from fastagents.collection.transport import ONE_THREAD
 from fastagents.config import RunOptions
-from fastagents.config.options import EnvSettings
+from fastagents.plan import Plan
 from fastagents_comms import side_channels
 from fastagents_comms.builds import find_executable, player_arguments
+from fastagents_comms.errors import UserError
 from fastagents_comms.players import Launch, RestartLimits
-from fastagents_comms.ports import EDITOR_PORT, free_loopback_addresses
+from fastagents_comms.ports import EDITOR_PORT, PortTakenError, free_addresses
+
+logger = logging.getLogger(__name__)
+
+_LOADING_PER_CORE = 2
 
 
-def plan_seats(options: RunOptions, seed: int, logs: Path) -> list[SeatPlan]:
-    """Raises if the build is missing or a port is taken."""
-    env, engine = options.env_settings, options.engine_settings
+def seats_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[SeatPlan]:
+    """As many as are asked for. Raises if the build is missing, or if a port that the user chose is taken."""
+    env, engine, bind = options.env_settings, options.engine_settings, options.fastagents.bind
     if options.fastagents.demo:
         command, environment = demo.player_command(), {**os.environ, **ONE_THREAD}
     elif env.env_path is not None:
         command, environment = [str(find_executable(env.env_path))], dict(os.environ)
     else:
-        free_loopback_addresses(EDITOR_PORT)
-        return [SeatPlan(0, EDITOR_PORT, seed, None)]
-    seats = []
-    for worker in range(env.num_envs):
-        port, log = env.base_port + worker, logs / f"Player-{worker}.log"
-        free_loopback_addresses(port)
+        free_addresses(EDITOR_PORT, bind)
+        yield SeatPlan(0, EDITOR_PORT, seed, None)
+        return
+    may_skip = not options.chose("env_settings", "base_port")
+    for worker, port in enumerate(_free_ports(env.base_port, bind, may_skip=may_skip)):
+        log = logs / f"Player-{worker}.log"
         graphics = not (engine.no_graphics or (engine.no_graphics_monitor and worker > 0))
         arguments = player_arguments(port, log, env.env_args or (), graphics=graphics)
         launch = Launch([*command, *arguments], log, environment, options.debug)
-        seats.append(SeatPlan(worker, port, (seed + worker) % 2**31, launch))
-    return seats
+        yield SeatPlan(worker, port, (seed + worker) % 2**31, launch)
+
+
+def _free_ports(first: int, bind: str | None, *, may_skip: bool) -> Iterator[int]:
+    for port in range(first, 2**16):
+        try:
+            free_addresses(port, bind)
+        except PortTakenError:
+            if not may_skip:
+                raise
+            logger.info("Port %d is taken, so the next one is used.", port)
+        else:
+            yield port
+    raise UserError(f"There are not enough free ports from {first} on. Lower --base-port or --num-envs.")
 
 
 def plan_collectors(
-    options: RunOptions, seats: list[SeatPlan], count: int, seed: int, parameters: bytes
+    options: RunOptions, seats: list[SeatPlan], plan: Plan, seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
     env, engine = options.env_settings, options.engine_settings
     engine_settings = side_channels.engine_settings(
@@ -47,7 +66,8 @@ def plan_collectors(
         target_frame_rate=engine.target_frame_rate,
         capture_frame_rate=engine.capture_frame_rate,
     )
-    waits_for_play = seats[0].launch is None and env.timeout_wait == EnvSettings.timeout_wait
+    count = plan.collectors
+    waits_for_play = seats[0].launch is None and not options.chose("env_settings", "timeout_wait")
     return [
         CollectorPlan(
             index=index,
@@ -61,6 +81,8 @@ def plan_collectors(
             restart_limits=RestartLimits(
                 env.max_lifetime_restarts, env.restarts_rate_limit_n, env.restarts_rate_limit_period_s
             ),
+            loading_at_once=max(1, _LOADING_PER_CORE * plan.cores // count),
+            bind=options.fastagents.bind,
         )
         for index in range(count)
     ]

@@ -1,12 +1,14 @@
 """Turns Ctrl+C and its kin into a request, so that however often they come, the save is finished."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_CTRL_CLOSE_EVENT = 2  # logging off and shutting down come after it
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,33 @@ def stop_requests(deliver: Callable[[StopRequest], None]) -> Iterator[None]:
     numbers = [n for n in STOP_SIGNALS if n == signal.SIGINT or signal.getsignal(n) is not signal.SIG_IGN]
     before = {number: signal.signal(number, lambda *_: deliver(StopRequest())) for number in numbers}
     try:
-        yield
+        with _closing_console(deliver):
+            yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def _closing_console(deliver: Callable[[StopRequest], None]) -> Iterator[None]:
+    """Windows ends a process as soon as its handler for a closed console returns, so ours waits for the save."""
+    if sys.platform == "win32":
+        import ctypes
+
+        saved = threading.Event()
+
+        def handle(kind: int) -> bool:
+            if kind >= _CTRL_CLOSE_EVENT:
+                deliver(StopRequest())
+                saved.wait()
+            return False
+
+        handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)(handle)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+        try:
+            yield
+        finally:
+            saved.set()
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
+    else:
+        yield

@@ -1,7 +1,7 @@
 """One behavior's agent records, read from a message into columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,14 @@ class Brain:
     byte_images: tuple[bool, ...]  # per sensor: it arrives as PNG and is kept as uint8
 
 
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Some records held NaN or infinity, which has been replaced by zeros."""
+
+    rows: NDArray[np.bool_]  # [n]
+    what: str  # the first such number, in words
+
+
 @dataclass(slots=True)
 class AgentRows:
     """One brain's records in one message, in wire order. An id can occur twice: an episode's end, and a decision."""
@@ -42,6 +50,7 @@ class AgentRows:
     obs: Observations
     allowed: NDArray[np.bool_]  # [n, sum of branches], the reverse of the wire's mask
     decisions: int
+    fault: Fault | None = None
 
 
 def split_key(key: str) -> tuple[str, int]:
@@ -79,7 +88,9 @@ class AgentReader:
             allowed=self._allowed(agents),
             decisions=len(agents) - int(np.count_nonzero(done)),
         )
-        self._require_finite(rows)
+        for column in (rows.reward, rows.group_reward, *rows.obs):
+            if column.dtype != np.uint8 and np.count_nonzero(np.isfinite(column)) != column.size:
+                return _cleaned(rows)
         return rows
 
     def _allowed(self, agents: Sequence[Any]) -> NDArray[np.bool_]:
@@ -95,15 +106,16 @@ class AgentReader:
         allowed: NDArray[np.bool_] = np.frombuffer(b"".join(masks), np.uint8).reshape(len(agents), -1) == 0
         return allowed
 
-    def _require_finite(self, rows: AgentRows) -> None:
-        for column, what in ((rows.reward, "reward"), (rows.group_reward, "group reward")):
-            if np.count_nonzero(np.isfinite(column)) != column.size:
-                raise ProtocolError(f"a {what} is NaN or infinite. Look for a division by zero where it is added")
-        for number, column in enumerate(rows.obs):
-            if column.dtype != np.uint8 and np.count_nonzero(np.isfinite(column)) != column.size:
-                index = np.argwhere(~np.isfinite(column.reshape(len(column), -1)))[0, 1]
-                sensor = self.brain.spec.observation_specs[number].name or number
-                raise ProtocolError(
-                    f"value {index} of sensor '{sensor}' is NaN or infinite. "
-                    "Look for a division by zero where it is observed"
-                )
+
+def _cleaned(rows: AgentRows) -> AgentRows:
+    columns = [rows.reward, rows.group_reward, *rows.obs]
+    sensors = [sensor.name or number for number, sensor in enumerate(rows.brain.spec.observation_specs)]
+    bad = [~np.isfinite(column.reshape(len(column), column[0].size)) for column in columns]
+    first = next(number for number, flags in enumerate(bad) if flags.any())
+    if first < 2:
+        what = ("a reward", "a group reward")[first]
+    else:
+        what = f"value {np.argwhere(bad[first])[0, 1]} of sensor '{sensors[first - 2]}'"
+    reward, group_reward, *obs = (np.nan_to_num(column, posinf=0, neginf=0) for column in columns)
+    fault = Fault(np.any([flags.any(axis=1) for flags in bad], axis=0), what)
+    return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(obs), fault=fault)

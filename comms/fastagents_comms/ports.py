@@ -1,12 +1,17 @@
-"""Which loopback addresses a port can be served on."""
+"""Which addresses a port can be served on."""
 
 import errno
+import ipaddress
 import socket
 import sys
 
 from fastagents_comms.errors import UserError
 
 EDITOR_PORT = 5004
+
+
+class PortTakenError(UserError):
+    pass
 
 
 def free_loopback_addresses(port: int) -> list[str]:
@@ -23,6 +28,22 @@ def free_loopback_addresses(port: int) -> list[str]:
     return addresses
 
 
+def free_addresses(port: int, bind: str | None) -> list[str]:
+    """The loopback addresses, and `bind`. Binding 0.0.0.0 or :: makes gRPC serve every address of both families."""
+    loopback = free_loopback_addresses(port)
+    if bind is None:
+        return loopback
+    try:
+        address = ipaddress.ip_address(bind)
+        _try_binding(socket.AF_INET if address.version == 4 else socket.AF_INET6, bind, port)
+    except (ValueError, OSError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            raise port_taken(port) from None
+        raise UserError(f"'{bind}' is not an IP address of this machine. Give --bind one, or 0.0.0.0.") from None
+    extra = f"{address}:{port}" if address.version == 4 else f"[{address}]:{port}"
+    return [extra] if address.is_unspecified else list(dict.fromkeys([*loopback, extra]))
+
+
 def _try_binding(family: socket.AddressFamily, host: str, port: int) -> None:
     with socket.socket(family) as probe:
         if sys.platform == "win32":
@@ -32,8 +53,8 @@ def _try_binding(family: socket.AddressFamily, host: str, port: int) -> None:
         probe.bind((host, port))
 
 
-def port_taken(port: int) -> UserError:
+def port_taken(port: int) -> PortTakenError:
     fix = (
         "Stop it first: the editor always uses this port." if port == EDITOR_PORT else "Stop it, or change --base-port."
     )
-    return UserError(f"Port {port} is taken, probably by another training run. {fix}")
+    return PortTakenError(f"Port {port} is taken, probably by another training run. {fix}")

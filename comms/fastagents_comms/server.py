@@ -6,11 +6,12 @@ from contextlib import asynccontextmanager
 import grpc
 
 from fastagents_comms import schema
-from fastagents_comms.ports import free_loopback_addresses, port_taken
+from fastagents_comms.ports import free_addresses, port_taken
 
+LARGEST_MESSAGE = 2**30  # bytes
 _NEVER = 2**31 - 1
 _OPTIONS = (
-    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_receive_message_length", LARGEST_MESSAGE),
     ("grpc.so_reuseport", 0),  # or two runs would share a port's players
     # An editor that is paused, or stopped in a debugger, answers no pings and must keep its connection.
     ("grpc.keepalive_time_ms", _NEVER),
@@ -26,14 +27,16 @@ Handler = Callable[[bytes], Awaitable[bytes]]
 
 
 @asynccontextmanager
-async def serve(port: int, handler: Handler) -> AsyncIterator[None]:
+async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIterator[None]:
+    """`bind` is an address of this machine to serve as well."""
+
     async def exchange(request: bytes, _context: object) -> bytes:
         return await handler(request)
 
     methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
         schema.METHOD: grpc.unary_unary_rpc_method_handler(exchange)
     }
-    addresses = free_loopback_addresses(port)
+    addresses = free_addresses(port, bind)
     server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler(schema.SERVICE, methods)], options=_OPTIONS)
     try:
         for address in addresses:

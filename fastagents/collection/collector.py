@@ -9,7 +9,8 @@ import traceback
 from collections.abc import Callable, Sequence
 
 from fastagents.collection.dispatcher import Dispatcher
-from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, Listening, Stop
+from fastagents.collection.launching import LaunchGate
+from fastagents.collection.messages import AddSeats, CollectorPlan, Command, Ended, Event, Listening, SeatPlan, Stop
 from fastagents.collection.seat import Seat
 from fastagents_comms.errors import UserError
 from fastagents_comms.lifeline import Lifeline
@@ -34,26 +35,28 @@ class _Collector:
         self._plan = plan
         self._receive = receive
         self._emit = emit
-        self._stopping = asyncio.Event()
+        self._newcomers: asyncio.Queue[tuple[SeatPlan, ...]] = asyncio.Queue()  # an empty tuple ends the collector
+        self._newcomers.put_nowait(plan.seats)
 
     async def run(self, lifeline: Lifeline) -> None:
         dispatcher = Dispatcher(self._plan, self._emit, self._fail)
-        seats = [Seat(seat, self._plan, dispatcher, lifeline, self._emit) for seat in self._plan.seats]
+        gate = LaunchGate(self._plan.loading_at_once)
         threading.Thread(target=self._listen, args=(asyncio.get_running_loop(), dispatcher), daemon=True).start()
-        servers = [serve(plan.port, seat.exchange) for plan, seat in zip(self._plan.seats, seats, strict=True)]
-        async with contextlib.AsyncExitStack() as stack:
+        seats: list[Seat] = []
+        watchers: list[asyncio.Task[None]] = []
+        async with contextlib.AsyncExitStack() as servers:
             try:
-                for server in servers:
-                    await stack.enter_async_context(server)
+                while plans := await self._newcomers.get():
+                    for plan in plans:
+                        seats.append(Seat(plan, self._plan, dispatcher, lifeline, gate, self._emit))
+                        await servers.enter_async_context(serve(plan.port, seats[-1].exchange, self._plan.bind))
+                    watchers += [asyncio.create_task(self._watch(seat)) for seat in seats[len(watchers) :]]
+                    self._emit(Listening())
             except UserError as error:
-                return self._fail(error)
-            self._emit(Listening())
-            watchers = [asyncio.create_task(self._watch(seat)) for seat in seats]
-            await self._stopping.wait()
+                self._fail(error)
             for watcher in watchers:
                 watcher.cancel()
             await asyncio.gather(*(seat.dismiss() for seat in seats))
-        return None
 
     async def _watch(self, seat: Seat) -> None:
         try:
@@ -61,14 +64,20 @@ class _Collector:
         except Exception as error:
             self._fail(error)
 
+    def _stop(self) -> None:
+        self._newcomers.put_nowait(())
+
     def _listen(self, loop: asyncio.AbstractEventLoop, dispatcher: Dispatcher) -> None:
         """On a thread, because Windows cannot wait for a pipe in the loop."""
         with contextlib.suppress(RuntimeError):  # the loop has closed
             while Stop() not in (commands := self._receive()):
                 loop.call_soon_threadsafe(self._obey, dispatcher, commands)
-            loop.call_soon_threadsafe(self._stopping.set)
+            loop.call_soon_threadsafe(self._stop)
 
     def _obey(self, dispatcher: Dispatcher, commands: Sequence[Command]) -> None:
+        for command in commands:
+            if isinstance(command, AddSeats):
+                self._newcomers.put_nowait(command.seats)
         try:
             dispatcher.obey(commands)
         except Exception as error:
@@ -77,4 +86,4 @@ class _Collector:
     def _fail(self, error: Exception) -> None:
         bug = "A collector failed:\n" + "".join(traceback.format_exception(error))
         self._emit(Ended(str(error) if isinstance(error, UserError) else bug))
-        self._stopping.set()
+        self._stop()

@@ -10,7 +10,9 @@ import numpy as np
 from fastagents.collection.acting import Actor, Memories, forget
 from fastagents.collection.ledger import Ledger
 from fastagents.collection.messages import (
+    STREAM_STRIDE,
     Allow,
+    Caution,
     CollectorPlan,
     Command,
     Event,
@@ -20,6 +22,7 @@ from fastagents.collection.messages import (
     Reset,
     SetParameters,
 )
+from fastagents.collection.quarantine import Quarantine
 from fastagents_comms import replies
 from fastagents_comms.agents import AgentRows, Brain
 from fastagents_comms.conversation import Conversation, Step
@@ -27,14 +30,13 @@ from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation, Stat
 from fastagents_comms.specs import describe
 
-_MAX_COLLECTORS = 1024  # stream numbers are unique across collectors: index, index + 1024, ...
-
 
 @dataclass(slots=True)
 class _Stream:
     number: int
     ledger: Ledger
     memories: Memories = field(default_factory=dict)
+    sick: set[int] = field(default_factory=set)
 
 
 @dataclass(slots=True, eq=False)
@@ -64,7 +66,7 @@ class Dispatcher:
         self._loop = asyncio.get_running_loop()
         self._rng = np.random.default_rng([plan.seed, plan.index])
         self._parameters = plan.parameters
-        self._stream_numbers = itertools.count(plan.index, _MAX_COLLECTORS)
+        self._stream_numbers = itertools.count(plan.index, STREAM_STRIDE)
         self._sessions: set[Session] = set()
         self._actors: dict[str, Actor] = {}
         self._ledgers: dict[str, Ledger] = {}
@@ -160,8 +162,9 @@ class Dispatcher:
             for rows in turn.step.agents:
                 actor = self._actors[rows.brain.key]
                 stream = turn.session.streams.get(rows.brain.key) or self._open_stream(turn.session, rows.brain)
+                spoilt = stream.ledger.quarantine.screen(rows, stream.sick, turn.session.worker)
                 if actor.policy.record:
-                    stream.ledger.add_rows(stream.number, rows)
+                    stream.ledger.add_rows(stream.number, rows, spoilt)
                 if rows.decisions:
                     batches.setdefault(actor, []).append((turn, rows, stream))
                 else:
@@ -190,7 +193,8 @@ class Dispatcher:
 
     def _ledger(self, behavior: str) -> Ledger:
         if behavior not in self._ledgers:
-            self._ledgers[behavior] = Ledger(self._plan.index, behavior)
+            quarantine = Quarantine(lambda text: self._emit(Caution(text)))
+            self._ledgers[behavior] = Ledger(self._plan.index, behavior, quarantine)
         return self._ledgers[behavior]
 
     def _open_stream(self, session: Session, brain: Brain) -> _Stream:

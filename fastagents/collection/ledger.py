@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from fastagents.collection.acting import Decisions
 from fastagents.collection.messages import Allow, Delivery
+from fastagents.collection.quarantine import Quarantine
 from fastagents_comms.agents import AgentRows
-from fastagents_trainers.experience import Records
+from fastagents_trainers.experience import Flags, Records
 
 
 class Ledger:
     """Appending costs a few list operations; the columns are built once per delivery."""
 
-    def __init__(self, collector: int, behavior: str) -> None:
+    def __init__(self, collector: int, behavior: str, quarantine: Quarantine) -> None:
+        self.quarantine = quarantine
         self._collector = collector
         self.allowance = Allow(behavior, limit=0, chunk=1, settled=-1)
         self._deliveries = 0
@@ -26,6 +28,7 @@ class Ledger:
     def _open(self) -> None:
         self._rows: list[AgentRows] = []
         self._streams: list[int] = []
+        self._spoilt: dict[int, Flags] = {}  # by position in `_rows`
         self._decisions: list[Decisions] = []
         self._versions: list[int] = []
         self._undelivered = 0
@@ -44,7 +47,9 @@ class Ledger:
     def due(self) -> bool:
         return max(self._undelivered, self.opponent_decisions) >= self.allowance.chunk
 
-    def add_rows(self, stream: int, rows: AgentRows) -> None:
+    def add_rows(self, stream: int, rows: AgentRows, spoilt: Flags | None) -> None:
+        if spoilt is not None:
+            self._spoilt[len(self._rows)] = spoilt
         self._rows.append(rows)
         self._streams.append(stream)
 
@@ -66,6 +71,7 @@ class Ledger:
             self.allowance.behavior,
             opponents,
             records=self._records(),
+            spoilt=self._spoilt_records(),
             closed_streams=tuple(self.closed_streams),
             messages=len(self._rows),
             decisions=self._undelivered,
@@ -74,6 +80,11 @@ class Ledger:
         self._messages += len(self._rows)
         self._open()
         return delivery
+
+    def _spoilt_records(self) -> Flags | None:
+        if not self._spoilt:
+            return None
+        return np.concatenate([self._spoilt.get(at, np.zeros_like(rows.done)) for at, rows in enumerate(self._rows)])
 
     def _records(self) -> Records:
         rows, decisions = self._rows, self._decisions

@@ -1,12 +1,19 @@
 """Everything that crosses between the supervisor and its collectors."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from fastagents_comms.agents import Brain
 from fastagents_comms.conversation import Hello
 from fastagents_comms.players import Launch, RestartLimits
 from fastagents_comms.side_channels import Stat
-from fastagents_trainers.experience import Records
+from fastagents_trainers.experience import Flags, Records
+
+STREAM_STRIDE = 1024  # collector i numbers its streams i, i + 1024, and so on
+
+
+def collector_of(stream: int) -> int:
+    return stream % STREAM_STRIDE
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,8 @@ class CollectorPlan:
     parameters: bytes
     timeout_s: float | None
     restart_limits: RestartLimits
+    loading_at_once: int = 2
+    bind: str | None = None  # an address to serve besides loopback
 
 
 # Commands, from the supervisor.
@@ -66,11 +75,16 @@ class Reset:
 
 
 @dataclass(frozen=True, slots=True)
+class AddSeats:
+    seats: tuple[SeatPlan, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Stop:
     pass
 
 
-Command = Policy | Allow | SetParameters | Reset | Stop
+Command = Policy | Allow | SetParameters | Reset | AddSeats | Stop
 
 # Events, from a collector.
 
@@ -100,10 +114,12 @@ class Delivery:
     behavior: str
     opponent_decisions: int
     records: Records | None = None
+    spoilt: Flags | None = None  # the records of episodes that held NaN or infinity
     closed_streams: tuple[int, ...] = ()
     messages: int = 0  # these three describe `records`
     decisions: int = 0
     entropy: float = 0.0
+    cpu_s: float = field(default_factory=time.process_time, compare=False)  # the collector's, in all
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +131,16 @@ class GameStats:
 class Restarting:
     worker: int
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Caution:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CollectorLost:
+    collector: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,4 +156,4 @@ class Ended:
     failed: bool = True  # false when the game quit by itself
 
 
-Event = Listening | Connected | Met | Delivery | GameStats | Restarting | EditorLeft | Ended
+Event = Listening | Connected | Met | Delivery | GameStats | Restarting | Caution | CollectorLost | EditorLeft | Ended

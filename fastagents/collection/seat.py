@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from fastagents.collection.dispatcher import Dispatcher, Session
+from fastagents.collection.launching import LaunchGate
 from fastagents.collection.messages import CollectorPlan, Connected, EditorLeft, Ended, Event, Restarting, SeatPlan
 from fastagents_comms import replies
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
@@ -24,11 +25,13 @@ class Seat:
         plan: CollectorPlan,
         dispatcher: Dispatcher,
         lifeline: Lifeline,
+        gate: LaunchGate,
         emit: Callable[[Event], None],
     ) -> None:
         self._seat = seat
         self._plan = plan
         self._dispatcher = dispatcher
+        self._gate = gate
         self._emit = emit
         self._process = PlayerProcess(seat.launch, lifeline) if seat.launch else None
         self._conversation = Conversation(plan.image_layout)
@@ -65,6 +68,7 @@ class Seat:
                 return await self._dispatcher.answer(self._session, message)
             case Hello():
                 self._leave()
+                self._gate.leave(self._seat.worker)
                 self._session = self._dispatcher.open(self._seat.worker, self._conversation)
                 self._emit(Connected(self._seat.worker, message))
                 return replies.welcome(self._seat.seed, self._plan.num_areas)
@@ -84,11 +88,13 @@ class Seat:
         """Starts the player, and starts it again after each fault until the limits end the run."""
         while not self._dismissed:
             if self._process:
+                await self._gate.enter(self._seat.worker)
                 self._process.start()
             self._quiet_since = time.monotonic()
             while not (fault := self._fault or self._find_fault()):
                 await asyncio.sleep(_WATCH_S)
             self._fault = fault
+            self._gate.leave(self._seat.worker)
             self._leave()
             await self._end_process(_QUIT_GRACE_S if self._told_to_stop else 0)
             self._after(fault)

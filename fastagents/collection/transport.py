@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, Stop
+from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Event, Stop
 from fastagents.stopping import STOP_SIGNALS
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -17,58 +17,50 @@ _EXIT_WAIT_S = 15
 
 
 class Transport(Protocol):
-    """Events go to a callback given at the start, from any thread."""
+    """Events go to a callback given at the start, from any thread. A collector's last event is `CollectorLost`."""
 
-    def __len__(self) -> int:
-        """The number of collectors."""
+    def start(self, plan: CollectorPlan) -> None: ...
 
-    def send(self, commands: Sequence[Command], collector: int | None = None) -> None:
-        """To one collector or to all. The commands of one call take effect together."""
+    def send(self, commands: Sequence[Command], collector: int) -> None:
+        """Commands for a collector that is gone are dropped."""
 
 
 class LocalCollectors:
     """Both ends read their pipe on a thread that does nothing else, so neither's writes can block for long."""
 
-    def __init__(self, plans: Sequence[CollectorPlan], deliver: Callable[[Event], None]) -> None:
-        self._plans = plans
+    def __init__(self, deliver: Callable[[Event], None]) -> None:
         self._deliver = deliver
-        self._pipes: list[Any] = []
+        self._pipes: dict[int, Any] = {}
         self._processes: list[Any] = []
 
-    def __enter__(self) -> "LocalCollectors":
+    def start(self, plan: CollectorPlan) -> None:
         context = multiprocessing.get_context("spawn")
-        with _inherited(_COLLECTOR_ENVIRONMENT):
-            for plan in self._plans:
-                ours, theirs = context.Pipe()
-                process = context.Process(target=_collector_main, args=(plan, theirs))
-                process.start()
-                theirs.close()
-                self._pipes.append(ours)
-                self._processes.append(process)
-                threading.Thread(target=self._read, args=(plan.index, ours), daemon=True).start()
-        return self
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_collector_main, args=(plan, theirs))
+        with _inherited(_COLLECTOR_ENVIRONMENT), theirs:
+            process.start()
+        self._pipes[plan.index] = ours
+        self._processes.append(process)
+        threading.Thread(target=self._read, args=(plan.index, ours), daemon=True).start()
 
-    def __exit__(self, *_: object) -> None:
-        self.send([Stop()])
+    def send(self, commands: Sequence[Command], collector: int) -> None:
+        with contextlib.suppress(OSError):  # its reader reports a dead collector
+            self._pipes[collector].send(commands)
+
+    def close(self) -> None:
+        for collector in self._pipes:
+            self.send([Stop()], collector)
         for process in self._processes:
             process.join(_EXIT_WAIT_S)
             process.kill()
             process.join()
-
-    def __len__(self) -> int:
-        return len(self._plans)
-
-    def send(self, commands: Sequence[Command], collector: int | None = None) -> None:
-        for pipe in self._pipes if collector is None else [self._pipes[collector]]:
-            with contextlib.suppress(OSError):  # its reader reports a dead collector
-                pipe.send(commands)
 
     def _read(self, index: int, pipe: Any) -> None:
         try:
             while True:
                 self._deliver(pipe.recv())
         except (EOFError, OSError):
-            self._deliver(Ended(f"Collector {index} was ended from outside, perhaps for lack of memory."))
+            self._deliver(CollectorLost(index))
 
 
 @contextlib.contextmanager

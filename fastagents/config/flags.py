@@ -102,6 +102,12 @@ def _how_to_read(flag: Flag, option: Field) -> dict[str, Any]:
         return {"choices": get_args(option.kind), "type": str.lower}
     if get_origin(option.kind) is tuple:
         return {"nargs": argparse.REMAINDER}
+    if flag.word is not None:
+
+        def number(text: str) -> int | str:
+            return text if text.lower() == flag.word else int(text)
+
+        return {"type": number, "metavar": "N"}
     return {"type": option.kind, "metavar": {int: "N", float: "X", str: "TEXT"}[option.kind]}
 
 

@@ -1,5 +1,6 @@
 """Joins the config file and the typed flags into the options of a run."""
 
+import re
 import shlex
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from fastagents.config.flat_format import is_flat, upgrade
 from fastagents.config.lookup import made_deterministic
 from fastagents.config.node import Node
 from fastagents.config.obstacles import find_obstacles
-from fastagents.config.options import EnvSettings, RunOptions
+from fastagents.config.options import EnvSettings, OwnSettings, RunOptions
 from fastagents.config.parsing import parse_file
 from fastagents.config.scalars import read_str
 from fastagents.config.sections import build, check_keys, keys_of
@@ -42,7 +43,11 @@ def load(command: CommandLine) -> Loaded:
     for typed in command.typed:
         root = _with_flag(root, typed.keys, typed)
 
-    options = replace(_read_options(root), config_path=path)
+    if str(root.at("env_settings", "num_envs").value).lower() == "auto":
+        root = _with_flag(root, ("env_settings", "num_envs"), Typed("num_envs", ("env_settings", "num_envs"), 1))
+        root = _with_flag(root, ("fastagents", "auto_envs"), Typed("num_envs", ("fastagents", "auto_envs"), True))
+
+    options = replace(_read_options(root), config_path=path, typed=frozenset(typed.keys for typed in command.typed))
     if path is not None and not options.behaviors and options.default_settings is None:
         root.warn("the file has neither behaviors nor default_settings, so no behavior can be trained. Add one.")
     if options.environment_parameters and options.default_settings is None:
@@ -74,6 +79,7 @@ def _read_options(root: Node) -> RunOptions:
         behaviors=lambda section: _behaviors(section, defaults),
         env_settings=lambda section: build(EnvSettings, section, env_args=_env_args),
         environment_parameters=read_parameters,
+        fastagents=lambda section: build(OwnSettings, section, cpu_limit=_cpu_limit),
     )
     if not options.deterministic:
         return options
@@ -109,6 +115,15 @@ def _env_args(node: Node) -> tuple[str, ...] | None:
         raise node.error(f"a quote in {node.shown} is not closed. Close it, or write a list of arguments.") from None
 
 
+def _cpu_limit(node: Node) -> str | None:
+    if node.value is None:
+        return None
+    found = re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*(%?)\s*", str(node.value))
+    if not found or not 0 < float(found[1]) <= (100 if found[2] else 2**16):
+        raise node.error(f"{node.shown} is not a share of the machine. Write 50%, or a number of cores such as 4.")
+    return found[1] + found[2]
+
+
 def _resolve_players(options: RunOptions, section: Node) -> EnvSettings:
     env = options.env_settings
     if options.fastagents.demo and env.env_path is not None:
@@ -118,9 +133,10 @@ def _resolve_players(options: RunOptions, section: Node) -> EnvSettings:
         env = replace(env, env_path=None, env_args=None)
     if env.env_path is not None and not env.env_path.strip():
         raise section.at("env_path").error("the path is empty. Name a build, or leave it out to use the editor.")
-    if env.num_envs > 1 and env.env_path is None and not options.fastagents.demo:
+    if (env.num_envs > 1 or options.fastagents.auto_envs) and env.env_path is None and not options.fastagents.demo:
+        players = "more" if options.fastagents.auto_envs else env.num_envs
         raise section.at("num_envs").error(
-            f"{env.num_envs} players need a build, because the editor is only one. "
+            f"{players} players need a build, because the editor is only one. "
             "Give --env (env_path), or set num_envs to 1."
         )
     if env.base_port + env.num_envs - 1 > _LAST_PORT:

@@ -14,6 +14,7 @@ class Flag:
     help: str | None  # None hides it from --help
     name: str | None = None  # None: the field's name, with dashes
     sets: str | None = None  # makes it a switch that stores this value
+    word: str | None = None  # accepted in place of a number
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class EnvSettings:
     env_path: Annotated[str | None, Flag("the Unity build; without one, wait for the editor", "--env")] = None
     env_args: Annotated[tuple[str, ...] | None, Flag("pass the rest of the line to the build")] = None
     base_port: Annotated[int, Range(1, 65535), Flag("player i uses this port + i")] = 5005
-    num_envs: Annotated[Count, Flag("copies of the build to run")] = 1
+    num_envs: Annotated[Count, Flag("copies of the build to run, or auto", word="auto")] = 1
     num_areas: Annotated[int, Range(1, _INT32_MAX), Flag("training areas in each player")] = 1
     timeout_wait: Annotated[Count, Flag("seconds to wait for a player to start, step or close")] = 60
     seed: Annotated[int, Range(-1, _INT32_MAX), Flag("random seed; -1 draws one")] = -1
@@ -86,6 +87,9 @@ class OwnSettings:
         Flag("keep players running during updates", "--overlap", sets="overlap"),
     ] = None
     image_layout: Annotated[Literal["auto", "chw", "hwc"], Flag("order of the floats in uncompressed images")] = "auto"
+    cpu_limit: Annotated[str | None, Flag("keep trainer and players within 50%% of the machine, or N cores")] = None
+    bind: Annotated[str | None, Flag("serve this IP address too, not only loopback")] = None
+    auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"
     demo: Annotated[bool, NoKey(), Flag("train a built-in scene, without Unity")] = False
 
 
@@ -174,3 +178,9 @@ class RunOptions:
     fastagents: OwnSettings = OwnSettings()
     deterministic: Annotated[bool, NoKey(), Flag("make every behavior take its most likely action")] = False
     config_path: Annotated[str | None, NoKey()] = field(default=None, compare=False)
+    typed: Annotated[frozenset[tuple[str, ...]], NoKey()] = field(default=frozenset(), compare=False)
+
+    def chose(self, section: str, key: str) -> bool:
+        """Whether a setting was typed or differs from its default. A saved configuration.yaml lists every default."""
+        settings = getattr(self, section)
+        return (section, key) in self.typed or bool(getattr(settings, key) != getattr(type(settings), key))

@@ -8,12 +8,14 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
 
-from fastagents.collection.messages import Delivery, Policy
+from fastagents.collection.messages import Delivery, Policy, collector_of
 from fastagents.config.document import to_plain
 from fastagents.results.boards import BoardWriter
 from fastagents.results.lines import ConsoleWriter, settings_text
 from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
+from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
 from fastagents.training.context import RunContext
 from fastagents.training.model import Model
 from fastagents.training.pacing import Pacer, chunk_size, may_collect
@@ -46,6 +48,7 @@ class Behavior:
         self._run = run
         self._keys: dict[int, str] = {}  # by team
         self._assembler = Assembler()
+        self._lost_streams: list[int] = []
         self._returns: list[float] = []  # since the last update
         self._last_return: float | None = None
         self._group_warning_due = True
@@ -56,11 +59,13 @@ class Behavior:
         self.step = self._summarized = self._checkpointed = self.model.first_step
         self._acting = self.model.trainer.acting_model()
         self._version = self.model.trainer.version
-        self._overlap = run.overlaps(settings)
-        collectors = len(run.transport)
+        self.overlap = run.overlaps(settings)
+        self.holds_players = False
+        collectors = len(run.crew.plans)
         trainer = self.model.trainer
         chunk = chunk_size(trainer.steps_per_update, settings.summary_freq, collectors, trainer.deliveries_per_update)
-        self._pacer = Pacer(self.name, collectors, chunk, lock_step=run.players == 1 and not self._overlap)
+        self._pacer = Pacer(self.name, chunk, lock_step=run.one_player and not self.overlap)
+        self._speedometer = Speedometer(self.step, run.timers.elapsed_s)
         self._writers: list[SummaryWriter] = [ConsoleWriter(), run.timers]
 
     def open_results(self) -> None:
@@ -89,7 +94,8 @@ class Behavior:
         self._pacer.receive(delivery.collector, delivery.decisions)
         if delivery.records is None:
             return None
-        experience = self._assembler.add(delivery.records, delivery.closed_streams)
+        closed, self._lost_streams = [*delivery.closed_streams, *self._lost_streams], []
+        experience = self._assembler.add(delivery.records, closed, delivery.spoilt)
         wants_last_steps = self.training and self.model.trainer.learns_after_last_step
         self.step += len(experience.steps)
         self.stats.add("Policy/Entropy", [delivery.entropy])
@@ -99,16 +105,25 @@ class Behavior:
             self.model.trainer.add(experience)
         return experience
 
-    def next_update(self) -> Callable[[], Updated] | None:
-        """If an update is due, the job for the learner's thread. Its result goes to `finish_update`."""
-        trainer, step = self.model.trainer, self.step
+    def lose(self, collector: int) -> None:
+        """The trajectories of its players end where they are."""
+        self._lost_streams += [s for s in self._assembler.open_streams() if collector_of(s) == collector]
+
+    @property
+    def update_is_due(self) -> bool:
+        trainer = self.model.trainer
         learning = self.training or (self.finished and trainer.learns_after_last_step)
-        if self.updating or not learning or not trainer.due(step):
-            return None
+        return learning and not self.updating and trainer.due(self.step)
+
+    def begin_update(self, threads: int) -> Callable[[], Updated]:
+        """The job for the learner's thread. Its result goes to `finish_update`."""
+        trainer, step = self.model.trainer, self.step
         self.updating = True
-        work = [trainer.take()]
+        work = [trainer.take()]  # in a list, so that the job can let go of it
 
         def update() -> Updated:
+            torch.get_num_threads()  # a thread's first call into torch resets its count
+            torch.set_num_threads(threads)
             with self._run.timers.timing(f"{self.name}.update"):
                 report = self.model.update(work.pop(), step)
                 return Updated(report, trainer.acting_model())
@@ -123,12 +138,13 @@ class Behavior:
         self._acting, self._version = updated.model, self.model.trainer.version
         self._publish()
 
-    def grant(self) -> None:
+    def grant(self, *, resting: bool) -> None:
         next_is_due = self.updating and self.model.trainer.due(self.step)
-        overlap = self._overlap and not self.finished  # no later update would use those steps
-        collecting = may_collect(updating=self.updating, next_is_due=next_is_due, overlap=overlap)
-        for collector, allowance in self._pacer.grants(collecting=collecting).items():
-            self._run.transport.send([allowance], collector)
+        overlap = self.overlap and not self.finished  # no later update would use those steps
+        self.holds_players = not may_collect(updating=self.updating, next_is_due=next_is_due, overlap=overlap)
+        crew, collecting = self._run.crew, not (self.holds_players or resting)
+        for collector, allowance in self._pacer.grants(crew.plans, collecting=collecting).items():
+            crew.send([allowance], collector)
 
     def write_what_is_due(self) -> None:
         settings = self.settings
@@ -154,7 +170,7 @@ class Behavior:
         self._publish()
 
     def _publish(self) -> None:
-        self._run.transport.send([self._policy(list(self._keys), self._acting, record=True)])
+        self._run.crew.send([self._policy(list(self._keys), self._acting, record=True)])
 
     def _policy(self, teams: list[int], model: bytes, *, record: bool) -> Policy:
         keys = tuple(self._keys[team] for team in teams)
@@ -187,6 +203,9 @@ class Behavior:
         for name, number in self._run.curricula.lesson_numbers().items():
             self.stats.add(f"Environment/Lesson Number/{name}", [number], Aggregation.MOST_RECENT)
         training = not self._run.inference and step <= self.settings.max_steps
+        speed = self._speedometer.read(self.step, self._run.timers.elapsed_s)
+        self.stats.add(SPEED, [speed])
+        remarks = [*remarks, speed_remark(self.name, speed, self.settings.max_steps - step if training else None)]
         summary = Summary(self.name, step, self._run.timers.elapsed_s, training, self.stats.take(), remarks)
         for writer in self._writers:
             writer.write(summary)

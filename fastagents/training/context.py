@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import torch
 
-from fastagents.collection.transport import Transport
 from fastagents.config import RunOptions
+from fastagents.plan import Plan
 from fastagents.results.folder import RunFolder
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
+from fastagents.speed.limit import Governor
+from fastagents.speed.usage import UsageMonitor
+from fastagents.training.crew import Crew
 from fastagents.training.curriculum import Curricula
 from fastagents.training.pacing import overlaps
 from fastagents_trainers.settings import TrainerSettings
@@ -24,7 +27,10 @@ class RunContext:
     status: Status
     timers: Timers
     curricula: Curricula
-    transport: Transport
+    crew: Crew
+    plan: Plan
+    usage: UsageMonitor
+    governor: Governor | None  # only where --cpu-limit needs one
     resources: ExitStack  # closed when the run ends
 
     @property
@@ -32,8 +38,12 @@ class RunContext:
         return self.options.checkpoint_settings.inference
 
     @property
-    def players(self) -> int:
-        return self.options.env_settings.num_envs
+    def editor(self) -> bool:
+        return self.options.env_settings.env_path is None and not self.options.fastagents.demo
+
+    @property
+    def one_player(self) -> bool:
+        return self.options.env_settings.num_envs == 1 and not self.options.fastagents.auto_envs
 
     def overlaps(self, settings: TrainerSettings) -> bool:
         return overlaps(self.options.fastagents, settings)

@@ -1,5 +1,8 @@
 """How far collectors may run ahead of the learner."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from fastagents.collection.messages import Allow
 from fastagents.config.options import OwnSettings
 from fastagents_trainers.registry import ALGORITHMS
@@ -34,26 +37,26 @@ class Pacer:
     It waits whichever of its agents ask, because a verdict can change an opponent or a parameter too.
     """
 
-    def __init__(self, behavior: str, collectors: int, chunk: int, *, lock_step: bool) -> None:
+    def __init__(self, behavior: str, chunk: int, *, lock_step: bool) -> None:
         self._behavior = behavior
         self._chunk = chunk
         self._lock_step = lock_step
-        self._deliveries = 0
-        self._received = [0] * collectors
-        self._granted: list[Allow | None] = [None] * collectors
+        self._deliveries: Counter[int] = Counter()
+        self._received: Counter[int] = Counter()
+        self._granted: dict[int, Allow] = {}
 
     def receive(self, collector: int, decisions: int) -> None:
         """For every delivery, also one that only counts opponents."""
-        self._deliveries += 1
+        self._deliveries[collector] += 1
         self._received[collector] += decisions
 
-    def grants(self, *, collecting: bool) -> dict[int, Allow]:
+    def grants(self, collectors: Iterable[int], *, collecting: bool) -> dict[int, Allow]:
         """The allowances that have changed, by collector."""
-        settled = (self._deliveries if collecting else -1) if self._lock_step else None
         changed = {}
-        for collector, received in enumerate(self._received):
-            limit = received + self._chunk * _CHUNKS_AHEAD if collecting else 0
+        for collector in collectors:
+            settled = (self._deliveries[collector] if collecting else -1) if self._lock_step else None
+            limit = self._received[collector] + self._chunk * _CHUNKS_AHEAD if collecting else 0
             allowance = Allow(self._behavior, limit, self._chunk, settled)
-            if allowance != self._granted[collector]:
+            if allowance != self._granted.get(collector):
                 changed[collector] = self._granted[collector] = allowance
         return changed

@@ -32,7 +32,7 @@ class Rivals:
     def change_team(self) -> None:
         self.league.change_team()
         commands: list[Command] = [policy for member in self.members for policy in member.line_up()]
-        self._run.transport.send([*commands, Reset()])
+        self._run.crew.send([*commands, Reset()])
 
 
 class Rival(Behavior):
@@ -61,7 +61,7 @@ class Rival(Behavior):
             self._rivals.change_team()
         elif self._ladder.swap_is_due(delivery.opponent_decisions):
             if self._league.has_learner:
-                self._run.transport.send(self._swap())
+                self._run.crew.send(self._swap())
             else:  # the team that was learning before a resume has not come back
                 self._rivals.change_team()
         return experience
@@ -80,10 +80,10 @@ class Rival(Behavior):
 
     def _team_joined(self, team: int) -> None:
         self._league.join(team)
-        self._run.transport.send(self.line_up())
+        self._run.crew.send(self.line_up())
 
     def _publish(self) -> None:
-        self._run.transport.send(self._learner())
+        self._run.crew.send(self._learner())
 
     def _learner(self) -> list[Policy]:
         team = self._league.learning_team

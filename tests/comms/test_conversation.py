@@ -63,12 +63,9 @@ def test_a_step_before_the_handshake_is_refused():
     [
         (b"\xff\xff", "not an ML-Agents message"),
         (step([agent()]), "Walker.*before their behavior parameters"),
-        (step([agent(reward=math.nan)], introduce=[KEY]), "Walker.*a reward is NaN"),
-        (step([agent(group_reward=math.inf)], introduce=[KEY]), "a group reward is NaN or infinite"),
-        (step([agent(obs=[0, 0]), agent(obs=[0, math.inf])], introduce=[KEY]), "value 1 of sensor '0'"),
         (step([agent(action_mask=b"\0\0\0")], introduce=[KEY]), "mask has 3 entries .* 2 choices"),
     ],
-    ids=["garbage", "no parameters", "reward", "group reward", "observation", "mask"],
+    ids=["garbage", "no parameters", "mask"],
 )
 def test_unusable_messages_are_refused_with_their_cause(conversation, message, cause):
     with pytest.raises(ProtocolError, match=cause):
@@ -81,3 +78,18 @@ def test_unusable_messages_are_refused_with_their_cause(conversation, message, c
 )
 def test_a_key_is_free_text_and_a_team(key, parts):
     assert split_key(key) == parts
+
+
+@pytest.mark.parametrize(
+    ("bad", "what"),
+    [
+        ({"reward": math.nan, "obs": [1, 2]}, "a reward"),
+        ({"group_reward": math.inf, "obs": [1, 2]}, "a group reward"),
+        ({"obs": [1, -math.inf]}, "value 1 of sensor '0'"),
+    ],
+)
+def test_nan_and_infinity_are_named_and_replaced(conversation, bad, what):
+    (rows,) = conversation.read(step([agent(obs=[3, 4]), agent(**bad)], introduce=[KEY])).agents
+    assert (rows.fault.what, rows.fault.rows.tolist()) == (what, [False, True])
+    assert rows.obs[0].tolist() in ([[3, 4], [1, 2]], [[3, 4], [1, 0]])
+    assert rows.reward.tolist() == rows.group_reward.tolist() == [0, 0]

@@ -6,7 +6,10 @@ from fastagents_trainers.assembly import Assembler
 from fastagents_trainers.rollout import SHORTEST_CUT, RolloutBuffer
 from made_records import make_records
 
-record = st.tuples(st.integers(0, 1), st.sampled_from([0, 1, -1, 2**31 - 1]), st.integers(-3, 3), st.integers(0, 5))
+SPOILT = 9
+record = st.tuples(
+    st.integers(0, 1), st.sampled_from([0, 1, -1, 2**31 - 1]), st.integers(-3, 3), st.integers(0, SPOILT)
+)
 deliveries = st.lists(
     st.tuples(st.lists(record, min_size=1, max_size=40), st.lists(st.integers(0, 1), max_size=1)), max_size=8
 )
@@ -16,7 +19,7 @@ def deliver(assembler, rows, closed, first):
     stream, agent, reward, ending = np.array(rows).T
     serials = np.arange(first, first + len(rows), dtype=np.float32)[:, None]
     records = make_records(len(rows), stream=stream, agent_id=agent, reward=reward, done=ending == 0, obs=(serials,))
-    return assembler.add(records, closed)
+    return assembler.add(records, closed, spoilt=ending == SPOILT)
 
 
 @given(deliveries)
@@ -24,9 +27,11 @@ def test_steps_and_episodes_equal_those_of_a_plain_per_agent_model(deliveries):
     assembler, playing, serial = Assembler(), {}, 0
     for rows, closed in deliveries:
         got = deliver(assembler, rows, closed, serial)
-        steps, episodes = [], []
+        steps, episodes, abandoned = [], [], []
         for stream, agent, reward, ending in rows:
-            if (stream, agent) in playing:
+            if ending == SPOILT:
+                abandoned += playing.pop((stream, agent), [])[:1]
+            elif (stream, agent) in playing:
                 first, previous, length, total = playing.pop((stream, agent))
                 steps.append((previous, serial, first, reward, ending == 0))
                 state = (first, serial, length + 1, total + reward)
@@ -34,10 +39,10 @@ def test_steps_and_episodes_equal_those_of_a_plain_per_agent_model(deliveries):
                     episodes.append(state[2:])
             else:
                 state = (serial, serial, 0, 0)
-            if ending:
+            if 0 < ending < SPOILT:
                 playing[stream, agent] = state
             serial += 1
-        abandoned = [playing.pop(key)[0] for key in list(playing) if key[0] in closed]
+        abandoned += [playing.pop(key)[0] for key in list(playing) if key[0] in closed]
 
         s = got.steps
         assert list(zip(s.record, s.next_record, s.episode, s.reward, s.done, strict=True)) == steps

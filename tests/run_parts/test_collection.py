@@ -9,6 +9,7 @@ import sys
 import onnx.parser
 
 from fastagents.collection.dispatcher import Dispatcher
+from fastagents.collection.launching import LaunchGate
 from fastagents.collection.messages import (
     Allow,
     CollectorPlan,
@@ -66,7 +67,7 @@ class Table:
         seats = tuple(SeatPlan(worker, 0, worker, launch) for worker in range(2))
         plan = CollectorPlan(0, seats, 0, 1, "auto", b"engine ", b"first", timeout_s, UNLIMITED)
         self.dispatcher = Dispatcher(plan, self.events.append, self.failures.append)
-        self.seats = [Seat(seat, plan, self.dispatcher, lifeline, self.events.append) for seat in seats]
+        self.seats = [Seat(seat, plan, self.dispatcher, lifeline, LaunchGate(2), self.events.append) for seat in seats]
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

@@ -6,7 +6,7 @@ from fastagents_trainers.settings import TrainerSettings
 
 
 def limits(pacer, collecting=True):
-    return {collector: allow.limit for collector, allow in pacer.grants(collecting=collecting).items()}
+    return {collector: allow.limit for collector, allow in pacer.grants([0, 1], collecting=collecting).items()}
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_chunk_never_skips_an_update_or_a_summary(steps_per_update, summary_fr
 
 
 def test_only_a_delivery_earns_more_and_a_pause_takes_it_back():
-    pacer = Pacer("A", collectors=2, chunk=10, lock_step=False)
+    pacer = Pacer("A", chunk=10, lock_step=False)
     ahead = limits(pacer)[0]
     assert ahead > 10
     assert limits(pacer) == {}
@@ -42,11 +42,11 @@ def test_only_a_delivery_earns_more_and_a_pause_takes_it_back():
 
 
 def test_in_lock_step_each_delivery_is_settled_but_not_during_an_update():
-    pacer = Pacer("A", collectors=1, chunk=10, lock_step=True)
-    assert pacer.grants(collecting=True)[0].settled == 0
+    pacer = Pacer("A", chunk=10, lock_step=True)
+    assert pacer.grants([0, 1], collecting=True)[0].settled == 0
     pacer.receive(0, 0)  # only opponents have decided
-    assert pacer.grants(collecting=True)[0].settled == 1
+    assert pacer.grants([0, 1], collecting=True)[0].settled == 1
     pacer.receive(0, 16)
-    assert pacer.grants(collecting=False)[0].settled < 2
-    assert pacer.grants(collecting=True)[0].settled == 2
-    assert Pacer("A", collectors=1, chunk=10, lock_step=False).grants(collecting=False)[0].settled is None
+    assert pacer.grants([0, 1], collecting=False)[0].settled < 2
+    assert pacer.grants([0, 1], collecting=True)[0].settled == 2
+    assert Pacer("A", chunk=10, lock_step=False).grants([0], collecting=False)[0].settled is None

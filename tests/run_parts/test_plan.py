@@ -1,12 +1,16 @@
 """How a run divides the machine, and which player goes where."""
 
+import itertools
+import socket
+
 import psutil
 import pytest
 
 from fastagents.config import RunOptions
 from fastagents.config.options import EngineSettings, EnvSettings, OwnSettings
 from fastagents.plan import make_plan, usable_cores
-from fastagents.seating import plan_collectors, plan_seats
+from fastagents.seating import plan_collectors, seats_in_order
+from fastagents_comms.errors import UserError
 from harness import free_ports
 
 
@@ -62,17 +66,39 @@ def test_each_player_has_its_port_and_seed_and_one_collector(tmp_path):
         engine_settings=EngineSettings(no_graphics_monitor=True),
         fastagents=OwnSettings(demo=True),
     )
-    seats = plan_seats(options, 2**31 - 2, tmp_path)
+    seats = list(itertools.islice(seats_in_order(options, 2**31 - 2, tmp_path), 3))
     assert [(seat.port - port, seat.seed) for seat in seats] == [(0, 2**31 - 2), (1, 2**31 - 1), (2, 0)]
     assert ["-nographics" in seat.launch.command for seat in seats] == [False, True, True]
-    plans = plan_collectors(options, seats, 2, 0, b"")
+    plans = plan_collectors(options, seats, make_plan(OwnSettings(collectors=2), 3, overlap=False), 0, b"")
     assert [[seat.worker for seat in plan.seats] for plan in plans] == [[0, 2], [1]]
     assert plans[0].timeout_s == 60
 
 
 @pytest.mark.parametrize(("env", "timeout"), [(EnvSettings(base_port=7000), None), (EnvSettings(timeout_wait=5), 5)])
 def test_the_editor_is_awaited_on_its_own_port_for_ever_unless_told_otherwise(tmp_path, monkeypatch, env, timeout):
-    monkeypatch.setattr("fastagents.seating.free_loopback_addresses", lambda _: [])
+    monkeypatch.setattr("fastagents.seating.free_addresses", lambda *_: [])
     options = RunOptions(env_settings=env)
-    (plan,) = plan_collectors(options, plan_seats(options, 0, tmp_path), 1, 0, b"")
+    (plan,) = plan_collectors(
+        options, list(seats_in_order(options, 0, tmp_path)), make_plan(OwnSettings(), 1, overlap=False), 0, b""
+    )
     assert (plan.seats[0].port, plan.seats[0].launch, plan.timeout_s) == (5004, None, timeout)
+
+
+def test_a_busy_port_is_skipped_unless_the_user_chose_it(tmp_path, monkeypatch):
+    port = free_ports(3)
+    monkeypatch.setattr(EnvSettings, "base_port", port)
+    settings = {"env_settings": EnvSettings(base_port=port), "fastagents": OwnSettings(demo=True)}
+    with socket.create_server(("127.0.0.1", port + 1)):
+        seats = itertools.islice(seats_in_order(RunOptions(**settings), 0, tmp_path), 2)
+        assert [(seat.worker, seat.port) for seat in seats] == [(0, port), (1, port + 2)]
+        typed = RunOptions(**settings, typed=frozenset({("env_settings", "base_port")}))
+        with pytest.raises(UserError, match=f"Port {port + 1} is taken"):
+            list(itertools.islice(seats_in_order(typed, 0, tmp_path), 2))
+
+
+@pytest.mark.parametrize(
+    ("limit", "cores", "threads"), [("25%", 8, 8), ("2.5", 2.5, 2), ("1%", 0.32, 1), ("99", 32, 16)]
+)
+def test_a_cpu_limit_shrinks_the_plan(machine, limit, cores, threads):
+    plan = make_plan(OwnSettings(cpu_limit=limit), 16, overlap=False)
+    assert (plan.cpu_limit, plan.torch_threads) == (cores, threads)

@@ -18,6 +18,7 @@ class _Marks(Columns):
     message: Ids
     serial: Ids
     done: Flags
+    spoilt: Flags
     episode: Ids
     length: Ids
     reward: NDArray[np.float64]
@@ -31,18 +32,24 @@ class Assembler:
         self._waiting: _Marks | None = None
         self._serial = 0
 
-    def add(self, records: Records, closed_streams: Sequence[int] = ()) -> Experience:
-        """`closed_streams` end after these records; their unanswered decisions never become steps."""
+    def open_streams(self) -> list[int]:
+        return [] if self._waiting is None else np.unique(self._waiting.agent >> 32).tolist()
+
+    def add(self, records: Records, closed_streams: Sequence[int] = (), spoilt: Flags | None = None) -> Experience:
+        """`closed_streams` end after these records; their unanswered decisions never become steps.
+
+        Nor does a `spoilt` record begin or end a step: it abandons its agent's episode.
+        """
         first_serial = self._serial
         self._serial += len(records)
-        marks = _mark(records, first_serial)
+        marks = _mark(records, first_serial, np.zeros_like(records.done) if spoilt is None else spoilt)
         if self._waiting is not None:
             marks = _Marks.join([self._waiting, marks])
         marks = marks[np.argsort(marks.agent, kind="stable")]
 
         # A run is the part of one episode that is in `marks`. Only its head can be from an earlier delivery.
         follows = np.zeros(len(marks), np.bool_)
-        follows[1:] = (marks.agent[1:] == marks.agent[:-1]) & ~marks.done[:-1]
+        follows[1:] = (marks.agent[1:] == marks.agent[:-1]) & ~marks.done[:-1] & ~marks.spoilt[1:]
         heads = np.flatnonzero(~follows)
         tails = np.append(heads, len(marks))[1:] - 1
         run = np.cumsum(~follows) - 1
@@ -75,12 +82,13 @@ class Assembler:
             decided=~steps.interrupted[steps.done] & ~_mate_plays_on(ended, marks.message[heads], latest),
         )
         closed = np.isin(latest.agent >> 32, closed_streams) if closed_streams else np.zeros(len(latest), np.bool_)
+        closed[:-1] |= latest.agent[1:] == latest.agent[:-1]  # a spoilt record came next
         self._waiting = latest[~latest.done & ~closed]
         abandoned = latest.episode[~latest.done & closed]
         return Experience(first_serial, records, steps, episodes, self._waiting.serial, abandoned)
 
 
-def _mark(records: Records, first_serial: int) -> _Marks:
+def _mark(records: Records, first_serial: int, spoilt: Flags) -> _Marks:
     """Marks as if each record began an episode."""
     count = len(records)
     serial = np.arange(first_serial, first_serial + count)
@@ -90,7 +98,8 @@ def _mark(records: Records, first_serial: int) -> _Marks:
         group=np.where(records.group_id > 0, stream | records.group_id, 0),
         message=records.message,
         serial=serial,
-        done=records.done,
+        done=records.done | spoilt,
+        spoilt=spoilt,
         episode=serial,
         length=np.zeros(count, np.int64),
         reward=np.zeros(count),

@@ -1,6 +1,7 @@
 """What every algorithm offers the run."""
 
 import copy
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -18,6 +19,9 @@ from fastagents_trainers import export
 from fastagents_trainers.experience import Experience
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import TrainerSettings
+
+_PRODUCTS_PER_PIXEL = 100  # roughly, in convolutions and attention, which use each weight many times
+_PRODUCTS_PER_THREAD = 8e6  # multiplications in one forward pass
 
 Work = TypeVar("Work")
 Report = dict[str, list[float]]  # by TensorBoard tag; a summary shows the mean
@@ -84,6 +88,13 @@ class Trainer(ABC, Generic[Work]):
 
     def save_data(self, folder: Path) -> None:
         """Called after each checkpoint, to write what is too large to go into it."""
+
+    @cached_property
+    def useful_threads(self) -> int:
+        """More threads than this spend longer waiting for each other than they save."""
+        spatial = sum(math.prod(s.shape) for s in self.setup.spec.observation_specs if len(s.shape) > 1)
+        per_row = sum(parameter.numel() for parameter in self.actor.parameters()) + _PRODUCTS_PER_PIXEL * spatial
+        return math.ceil(per_row * self.setup.settings.hyperparameters.batch_size / _PRODUCTS_PER_THREAD)
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the policy, normalisers included."""

@@ -1,0 +1,1 @@
+"""Where a run's time goes, and how much of the machine it takes. No torch."""

@@ -1,0 +1,61 @@
+"""Adds up how a run's time divides between players, collection and learning."""
+
+import time
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from typing import Literal
+
+Phase = Literal["waiting", "collecting", "learning", "resting"]
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """Seconds of the clock. Start-up, and the wait for Play to be pressed again, count nowhere."""
+
+    steps: int = 0
+    collecting_s: float = 0.0  # players were free to run
+    learning_s: float = 0.0  # players waited for an update
+    resting_s: float = 0.0  # players waited because of --cpu-limit
+    collector_s: float = 0.0  # the CPU time of the average collector, while players were free to run
+
+    @property
+    def seconds(self) -> float:
+        return self.collecting_s + self.learning_s + self.resting_s
+
+    def __sub__(self, earlier: "Totals") -> "Totals":
+        return Totals(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
+
+    def shares(self) -> dict[str, float]:
+        """While players are free to run, a collector that is not computing is waiting for them."""
+        collection = min(self.collector_s, self.collecting_s)
+        parts = {"players": self.collecting_s - collection, "collection": collection, "learning": self.learning_s}
+        if self.resting_s:
+            parts["cpu limit"] = self.resting_s
+        return {name: seconds / (self.seconds or 1) for name, seconds in parts.items()}
+
+
+class Meter:
+    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
+        self._clock = clock
+        self._phase: Phase = "waiting"
+        self._since = clock()
+        self._seconds: dict[Phase, float] = {"waiting": 0.0, "collecting": 0.0, "learning": 0.0, "resting": 0.0}
+        self._cpu_s: dict[int, float] = {}
+        self._collector_s = 0.0
+        self._steps = 0
+
+    def enter(self, phase: Phase) -> None:
+        now = self._clock()
+        self._seconds[self._phase] += now - self._since
+        self._phase, self._since = phase, now
+
+    def count(self, steps: int, collector: int, cpu_s: float, collectors: int) -> None:
+        """`cpu_s` is that collector's total; what it spent before its first delivery is start-up."""
+        self._steps += steps
+        self._collector_s += (cpu_s - self._cpu_s.get(collector, cpu_s)) / collectors
+        self._cpu_s[collector] = cpu_s
+
+    def totals(self) -> Totals:
+        self.enter(self._phase)
+        seconds = self._seconds
+        return Totals(self._steps, seconds["collecting"], seconds["learning"], seconds["resting"], self._collector_s)

@@ -1,0 +1,60 @@
+"""The bottleneck report: what limited a run, and what to change."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+_IDLE_CORES = 0.3  # with less than this to spare, more processes only take turns
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    steps_per_s: float
+    shares: dict[str, float]  # of the run's time
+    cpu_share: float  # of the cores that the run may use
+    cores: float
+    idle_cores: float  # what neither the run nor another program used of them
+    cpu_s: dict[str, float]
+    peak_memory_mb: dict[str, float]
+    gpu_percent: float | None
+    gpu_memory_mb: float | None
+    device: str
+    players: int
+    collectors: int
+    editor: bool
+    overlap: bool
+
+    @property
+    def limit(self) -> str:
+        return max(self.shares, key=self.shares.__getitem__)
+
+    @property
+    def advice(self) -> str:
+        if self.limit == "cpu limit":
+            return "--cpu-limit sets the pace: raise it to go faster."
+        if self.limit == "learning":
+            if self.device == "cpu":
+                return "Learning is the limit: use a GPU, more cores, or a smaller network; more players will not help."
+            also = "" if self.overlap else ", or let players run meanwhile with --overlap"
+            return f"Learning is the limit: raise batch_size, which takes fewer and fuller steps on the GPU{also}."
+        if self.limit == "collection":
+            if self.idle_cores > _IDLE_CORES and self.collectors < min(self.players, self.cores // 2):
+                return f"Collection is the limit: try --collectors {min(self.players, 2 * self.collectors)}."
+            return "Collection is the limit: put more agents in each player, since its cost grows with messages."
+        if self.editor:
+            return "The editor is the limit: make a build, and run several with --env and --num-envs auto."
+        if self.idle_cores > _IDLE_CORES:
+            return f"The players are the limit, and cores are idle: raise --num-envs above {self.players}."
+        return "The players are the limit, and no core is idle: make the game cheaper, or close other programs."
+
+    def lines(self) -> list[str]:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
+        memory = ", ".join(f"{name} {mb:,.0f} MB" for name, mb in self.peak_memory_mb.items())
+        gpu = "" if self.gpu_percent is None else f" GPU: {self.gpu_percent:.0f}% busy, {self.gpu_memory_mb:,.0f} MB."
+        return [
+            f"{self.steps_per_s:,.0f} steps/s. The time went to: {shares}.",
+            f"CPU: {self.cpu_share:.0%} of {self.cores:g} cores.{gpu} Peak memory: {memory}.",
+            self.advice,
+        ]
+
+    def document(self) -> dict[str, Any]:
+        return asdict(self) | {"limit": self.limit, "advice": self.advice}

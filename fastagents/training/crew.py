@@ -1,0 +1,73 @@
+"""The collectors of a run as it goes on: replacing one that is lost, and seating further players."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from fastagents.collection.messages import AddSeats, CollectorPlan, Command, Policy, SeatPlan, SetParameters
+from fastagents.collection.transport import Transport
+from fastagents_comms.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+class Crew:
+    """Remembers what it has broadcast, so that a new collector can catch up. Each gets an index of its own."""
+
+    def __init__(self, transport: Transport, plans: Sequence[CollectorPlan], spare_seats: Iterator[SeatPlan]) -> None:
+        self._transport = transport
+        self._spare_seats = spare_seats
+        self._policies: dict[str, Policy] = {}
+        self._parameters = plans[0].parameters
+        self._restarts: dict[int, list[float]] = {}
+        self._next_index = len(plans)
+        self.plans = {plan.index: plan for plan in plans}  # of those alive
+        self.connected: set[int] = set()  # workers
+        for plan in plans:
+            transport.start(plan)
+
+    @property
+    def players(self) -> int:
+        return sum(len(plan.seats) for plan in self.plans.values())
+
+    def send(self, commands: Sequence[Command], collector: int | None = None) -> None:
+        """To one collector or to all. The commands of one call take effect together."""
+        for command in commands:
+            if isinstance(command, Policy):
+                self._policies.update(dict.fromkeys(command.keys, command))
+            elif isinstance(command, SetParameters):
+                self._parameters = command.frames
+        for index in self.plans if collector is None else [collector]:
+            self._transport.send(commands, index)
+
+    def replace(self, collector: int) -> None:
+        """Its players died with it, so this counts against the limits on restarts."""
+        plan, restarts, now = self.plans.pop(collector), self._restarts.pop(collector, []), time.monotonic()
+        cause = f"Collector {collector} was ended from outside, perhaps for lack of memory."
+        if not self._policies or not plan.restart_limits.allow(restarts, now):
+            raise UserError(f"{cause} It has no restart left (--max-lifetime-restarts and --restarts-rate-limit-n).")
+        editor = plan.seats[0].launch is None
+        logger.warning("%s Starting another%s.", cause, "" if editor else ", with new players")
+        self.connected -= {seat.worker for seat in plan.seats}
+        self._restarts[self._start(plan)] = [*restarts, now]
+
+    def add_players(self, count: int, *, new_collectors: int) -> None:
+        seats = [next(self._spare_seats) for _ in range(count)]
+        if new_collectors:
+            for offset in range(min(new_collectors, count)):
+                self._start(replace(next(iter(self.plans.values())), seats=tuple(seats[offset::new_collectors])))
+            return
+        for seat in seats:
+            plan = min(self.plans.values(), key=lambda plan: len(plan.seats))
+            self.plans[plan.index] = replace(plan, seats=(*plan.seats, seat))
+            self._transport.send([AddSeats((seat,))], plan.index)
+
+    def _start(self, like: CollectorPlan) -> int:
+        index, self._next_index = self._next_index, self._next_index + 1
+        self.plans[index] = replace(like, index=index, parameters=self._parameters)
+        self._transport.start(self.plans[index])
+        policies = {id(policy): policy for policy in self._policies.values()}.values()
+        current = [replace(p, keys=tuple(key for key in p.keys if self._policies[key] is p)) for p in policies]
+        self._transport.send(current, index)
+        return index

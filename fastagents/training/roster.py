@@ -1,0 +1,75 @@
+"""The behaviors that a run has met, and how a new one joins."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fastagents.collection.messages import Met
+from fastagents.config import settings_for
+from fastagents.training.behavior import Behavior
+from fastagents.training.context import RunContext
+from fastagents.training.rival import Rival, Rivals
+from fastagents_comms.agents import Brain
+from fastagents_comms.specs import parse_version
+
+logger = logging.getLogger(__name__)
+
+_UNKNOWN_PACKAGE = (3, 0, 0)
+_NOT_CAMERAS = ("grid", "match3")  # in the default names of image sensors that need no rendering
+
+
+class Roster:
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._behaviors: dict[str, Behavior] = {}
+        self._keys: set[str] = set()
+        self._rivals = Rivals(run)
+
+    def __iter__(self) -> Iterator[Behavior]:
+        return iter(self._behaviors.values())
+
+    def __len__(self) -> int:
+        return len(self._behaviors)
+
+    def __getitem__(self, name: str) -> Behavior:
+        return self._behaviors[name]
+
+    def meet(self, event: Met) -> None:
+        """Every name is looked up, and every model loaded, before anything is written."""
+        run = self._run
+        brains = [brain for brain in event.brains if brain.key not in self._keys]
+        for brain in brains:
+            logger.info("Connected new brain: %s", brain.key)
+            self._keys.add(brain.key)
+        newcomers = {brain.behavior: brain for brain in brains if brain.behavior not in self._behaviors}
+        settings = {name: settings_for(run.options, name) for name in newcomers}
+        package = parse_version(event.package_version) or _UNKNOWN_PACKAGE
+        self._behaviors |= {
+            name: Rival(brain, settings[name], package, run, self._rivals)
+            if settings[name].self_play
+            else Behavior(brain, settings[name], package, run)
+            for name, brain in newcomers.items()
+        }
+        for name, brain in newcomers.items():
+            self._warn_of_blind_cameras(brain)
+            self._behaviors[name].open_results()
+        if newcomers and not run.inference:
+            met = {behavior.name: behavior.settings for behavior in self}
+            run.folder.write_configuration(replace(run.options, behaviors=run.options.behaviors | met))
+        for brain in brains:
+            self._behaviors[brain.behavior].add_team(brain)
+
+    def _warn_of_blind_cameras(self, brain: Brain) -> None:
+        engine = self._run.options.engine_settings
+        blind = engine.no_graphics or (engine.no_graphics_monitor and not self._run.one_player)
+        if not blind or self._run.options.env_settings.env_path is None:
+            return
+        for sensor in brain.spec.observation_specs:
+            if len(sensor.shape) == 3 and not any(word in sensor.name.lower() for word in _NOT_CAMERAS):
+                logger.warning(
+                    "%s has the image sensor '%s', and under --no-graphics%s a camera cannot render. "
+                    "If it is a camera, its agents are blind: leave the flag out.",
+                    brain.behavior,
+                    sensor.name,
+                    "" if engine.no_graphics else "-monitor",
+                )

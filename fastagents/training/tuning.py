@@ -1,0 +1,121 @@
+"""Watches a run's speed: limits it, grows it, shares its cores out, and reports on it."""
+
+import logging
+import math
+import time
+from statistics import fmean
+
+import psutil
+
+from fastagents.collection.messages import Delivery
+from fastagents.results.files import write_json
+from fastagents.speed.growth import Growth
+from fastagents.speed.meter import Meter, Totals
+from fastagents.speed.report import Report
+from fastagents.speed.usage import Usage
+from fastagents.training.context import RunContext
+
+logger = logging.getLogger(__name__)
+
+_TICK_S = 0.1
+_BUSY_COLLECTOR = 0.4  # twice the players would then be too many for it
+_RESERVED_MEMORY = 0.15  # of the machine's, for buffers that fill later and for the desktop
+
+
+class Tuner:
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._meter = Meter()
+        self.resting = False
+        self._growth = Growth() if run.options.fastagents.auto_envs else None
+        self._grown_at = Totals()
+        self._ticked = 0.0
+        self._at_first_step: Usage | None = None
+        self._at_last_step: Usage | None = None
+
+    def count(self, delivery: Delivery) -> None:
+        steps = delivery.decisions + delivery.opponent_decisions
+        self._meter.count(steps, delivery.collector, delivery.cpu_s, len(self._run.crew.plans))
+
+    def note(self, *, players_wait: bool) -> None:
+        """Called whenever the learner may have begun or ceased to hold the players up."""
+        if self._at_first_step is None:
+            self._at_first_step = self._run.usage.read(survey=True)
+        if not self._run.crew.connected:
+            self._meter.enter("waiting")
+        else:
+            self._meter.enter("learning" if players_wait else "resting" if self.resting else "collecting")
+
+    def stop(self) -> None:
+        """While the players are still there to be measured."""
+        self._meter.enter("waiting")
+        self._at_last_step = self._run.usage.read(survey=True)
+
+    def tick(self) -> bool:
+        """Returns whether every behavior's grants need another look."""
+        if self._at_first_step is None or (now := time.monotonic()) - self._ticked < _TICK_S:
+            return False
+        self._ticked = now
+        grew, was_resting = self._grow(), self.resting
+        self.resting = self._run.governor is not None and self._run.governor.must_rest()
+        return grew or self.resting != was_resting
+
+    def learner_threads(self, useful: int, *, overlap: bool) -> int:
+        """With overlap, a learner that players have had to wait for gets its share of the CPU time, in cores."""
+        plan, now, first = self._run.plan, self._run.usage.peak, self._at_first_step
+        if chosen := self._run.options.fastagents.torch_threads:
+            return chosen
+        if not overlap:
+            return min(useful, plan.most_torch_threads)
+        threads = plan.torch_threads
+        if first and now.cpu_s > first.cpu_s and self._meter.totals().learning_s:
+            share = (now.learner_cpu_s - first.learner_cpu_s) / (now.cpu_s - first.cpu_s)
+            threads = max(threads, math.ceil(plan.cores * share))
+        return min(useful, threads, plan.most_torch_threads)
+
+    def report(self, *, overlap: bool) -> None:
+        """On the console and, unless the run only infers, in `run_logs/bottleneck.json`."""
+        run, totals, first, now = self._run, self._meter.totals(), self._at_first_step, self._at_last_step
+        if first is None or now is None or not totals.steps:
+            return
+        gpu = run.usage.gpu_samples
+        cores = run.plan.cpu_limit or run.plan.cores
+        seconds = now.time_s - first.time_s
+        used = min(cores, (now.cpu_s - first.cpu_s) / seconds)
+        report = Report(
+            steps_per_s=totals.steps / totals.seconds,
+            shares=totals.shares(),
+            cpu_share=used / cores,
+            cores=cores,
+            idle_cores=min(cores - used, (now.machine_idle_s - first.machine_idle_s) / seconds),
+            cpu_s={"learner": now.learner_cpu_s, "collectors": now.collectors_cpu_s, "players": now.players_cpu_s},
+            peak_memory_mb={"trainer": run.usage.peak.trainer_mb}
+            | ({} if run.editor else {"players": run.usage.peak.players_mb}),
+            gpu_percent=fmean(busy for busy, _ in gpu) if gpu else None,
+            gpu_memory_mb=max(used for _, used in gpu) if gpu else None,
+            device=run.device.type,
+            players=run.crew.players,
+            collectors=len(run.crew.plans),
+            editor=run.editor,
+            overlap=overlap,
+        )
+        for line in report.lines():
+            logger.info("%s", line)
+        if not run.inference:
+            write_json(run.folder.logs / "bottleneck.json", report.document())
+
+    def _grow(self) -> bool:
+        crew, plan = self._run.crew, self._run.plan
+        if self._growth is None or self._growth.done or len(crew.connected) < crew.players:
+            return False
+        totals, memory = self._meter.totals(), psutil.virtual_memory()
+        spare_mb = (memory.available - _RESERVED_MEMORY * memory.total) / 2**20
+        mb_per_player = self._run.usage.peak.players_mb / crew.players
+        if not (count := self._growth.players_to_add(totals, crew.players, mb_per_player, spare_mb)):
+            return False
+        recent, self._grown_at = totals - self._grown_at, totals
+        room = (self._run.options.fastagents.collectors or max(1, plan.cores // 2)) - len(crew.plans)
+        busy = recent.collector_s > _BUSY_COLLECTOR * recent.collecting_s
+        logger.info("--num-envs auto goes from %d to %d players.", crew.players, crew.players + count)
+        crew.add_players(count, new_collectors=max(0, min(room, len(crew.plans))) if busy else 0)
+        return True
