@@ -1,0 +1,67 @@
+"""Players, collectors and updates that fail in mid-run."""
+
+import multiprocessing
+
+import psutil
+import pytest
+
+from fastagents_trainers.ppo.trainer import PPOTrainer
+from harness import behavior, is_alive, wait_until
+
+PICK = {"behaviors": {"Pick": behavior()}, "environment_parameters": {"mass": 3}}
+
+
+def test_a_crashed_player_is_restarted_with_all_its_settings(bench, tmp_path):
+    run = bench.learn(PICK, scene="Pick", player=["--fault", "crash", "--fault-at", 40, "--fault-once", tmp_path / "f"])
+    (warning,) = run.logged("WARNING")
+    assert warning.startswith("Restarting worker[0] after 'Player 0 exited with code 70.'")
+    assert "Fault 'crash' at step 40" in warning
+    assert "Fault 'crash'" in (run.folder / "run_logs" / "Player-0-prev.log").read_text()
+    players = {entry["pid"] for entry in run.account("handshake")}
+    assert len(players) == 2
+    assert {entry["pid"] for entry in run.account("engine")} == players
+    assert {entry["pid"] for entry in run.account("parameter")} == players
+    assert run.step("Pick") > 2000
+    assert set(run.scalars("Pick")["Environment/Episode Length"].values()) == {0}  # no episode spans the crash
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "level", "cause"),
+    [
+        ("crash", 1, "ERROR", "Player 0 exited with code 70."),
+        ("nan", 1, "ERROR", "value 0 of sensor 'vector' is NaN or infinite"),
+        ("quit", 0, "WARNING", "Communicator has exited."),
+    ],
+)
+def test_with_no_restart_left_the_run_saves_and_ends(bench, fault, code, level, cause):
+    player = ["--fault", fault, "--fault-at", 30]
+    run = bench.learn(PICK, "--max-lifetime-restarts", 0, scene="Pick", player=player, code=code)
+    (message,) = run.logged(level)
+    assert cause in message
+    assert "no restart left" in message
+    assert 400 < run.step("Pick") <= 480
+    assert (run.folder / "Pick.onnx").is_file()
+
+
+def test_weights_that_turn_nan_do_not_replace_the_last_checkpoint(bench):
+    settings = behavior(checkpoint_interval=100, hyperparameters={"learning_rate": 1e30})
+    run = bench.learn({"behaviors": {"Aim": settings}}, scene="Aim", code=1)
+    assert "made its weights NaN or infinite" in run.logged("ERROR")[0]
+    assert all(tensor.isfinite().all() for tensor in run.checkpoint("Aim")["Policy"].values())
+
+
+def test_a_killed_collector_ends_the_run_with_a_save_and_takes_its_player_along(bench, monkeypatch):
+    update, bereft = PPOTrainer.update, []
+
+    def kill_and_update(trainer, work, step):
+        for collector in multiprocessing.active_children():
+            bereft.extend(psutil.Process(collector.pid).children(recursive=True))
+            collector.kill()
+        return update(trainer, work, step)
+
+    monkeypatch.setattr(PPOTrainer, "update", kill_and_update)
+    run = bench.learn(PICK, scene="Pick", code=1)
+    assert "Collector 0 was ended from outside" in run.logged("ERROR")[0]
+    assert run.step("Pick") >= 256
+    assert bereft
+    wait_until(lambda: not any(map(is_alive, bereft)), "the collector's children to end")
