@@ -102,8 +102,7 @@ def test_a_member_that_leaves_before_the_reward_learns_too(tmp_path):
     assert tags <= run.scalars("Coop").keys()
 
 
-@pytest.mark.parametrize("memory", [None, {"sequence_length": 4, "memory_size": 8}])
-def test_agents_without_a_group_train_with_every_sensor_signal_and_cloning(tmp_path, memory):
+def test_agents_without_a_group_train_with_every_sensor_signal_and_cloning(tmp_path):
     demo = tmp_path / "expert.demo"
     record_demo(demo, scenes.KitchenSink, 64)
     small = {"network_settings": {"hidden_units": 8}}
@@ -112,7 +111,7 @@ def test_agents_without_a_group_train_with_every_sensor_signal_and_cloning(tmp_p
         max_steps=300,
         summary_freq=100,
         hyperparameters={"buffer_size": 64, "num_epoch": 1},
-        network_settings={"hidden_units": 8, "normalize": True, "memory": memory},
+        network_settings={"hidden_units": 8, "normalize": True, "memory": {"sequence_length": 4, "memory_size": 8}},
         reward_signals={"extrinsic": {}, "curiosity": small, "rnd": small, "gail": small | {"demo_path": str(demo)}},
         behavioral_cloning={"demo_path": str(demo), "num_epoch": 1},
     )

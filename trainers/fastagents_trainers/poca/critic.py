@@ -34,8 +34,10 @@ class GroupBody(nn.Module):
     def forward(self, sets: Sets) -> Tensor:
         """[rows, 2, hidden_units], before the LSTM."""
         encoded = self.observation_encoder.forward(sets.obs)[0]
-        with_actions = torch.cat((encoded.index_select(0, sets.acting), sets.actions), 1)
-        embedded = torch.cat((self.obs_encoder.forward(encoded), self.obs_action_encoder.forward(with_actions)))
+        embedded = self.obs_encoder.forward(encoded)
+        if len(sets.acting):
+            with_actions = torch.cat((encoded.index_select(0, sets.acting), sets.actions), 1)
+            embedded = torch.cat((embedded, self.obs_action_encoder.forward(with_actions)))
         width = embedded.shape[1]
         pooled = [
             self.self_attn.pool(
