@@ -29,7 +29,6 @@ def test_a_crashed_player_is_restarted_with_all_its_settings(bench, tmp_path):
     ("fault", "code", "level", "cause"),
     [
         ("crash", 1, "ERROR", "Player 0 exited with code 70."),
-        ("nan", 1, "ERROR", "value 0 of sensor 'vector' is NaN or infinite"),
         ("quit", 0, "WARNING", "Communicator has exited."),
     ],
 )
@@ -43,6 +42,13 @@ def test_with_no_restart_left_the_run_saves_and_ends(bench, fault, code, level, 
     assert (run.folder / "Pick.onnx").is_file()
 
 
+def test_a_nan_observation_is_named_and_does_not_reach_the_weights(bench):
+    run = bench.learn(PICK, scene="Pick", player=["--fault", "nan", "--fault-at", 30])
+    (warning,) = run.logged("WARNING")
+    assert "value 0 of sensor 'vector' is NaN or infinite" in warning
+    assert run.mean_return() > 0.7
+
+
 def test_weights_that_turn_nan_do_not_replace_the_last_checkpoint(bench):
     settings = behavior(checkpoint_interval=100, hyperparameters={"learning_rate": 1e30})
     run = bench.learn({"behaviors": {"Aim": settings}}, scene="Aim", code=1)
@@ -50,7 +56,7 @@ def test_weights_that_turn_nan_do_not_replace_the_last_checkpoint(bench):
     assert all(tensor.isfinite().all() for tensor in run.checkpoint("Aim")["Policy"].values())
 
 
-def test_a_killed_collector_ends_the_run_with_a_save_and_takes_its_player_along(bench, monkeypatch):
+def test_a_killed_collector_takes_its_player_along_and_with_no_restart_left_the_run_saves(bench, monkeypatch):
     update, bereft = PPOTrainer.update, []
 
     def kill_and_update(trainer, work, step):
@@ -60,7 +66,7 @@ def test_a_killed_collector_ends_the_run_with_a_save_and_takes_its_player_along(
         return update(trainer, work, step)
 
     monkeypatch.setattr(PPOTrainer, "update", kill_and_update)
-    run = bench.learn(PICK, scene="Pick", code=1)
+    run = bench.learn(PICK, "--max-lifetime-restarts", 0, scene="Pick", code=1)
     assert "Collector 0 was ended from outside" in run.logged("ERROR")[0]
     assert run.step("Pick") >= 256
     assert bereft
