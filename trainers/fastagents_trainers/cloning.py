@@ -11,6 +11,7 @@ from torch import Tensor
 from fastagents_comms.specs import Demonstrations
 from fastagents_trainers.networks import Actor, adam, restore_adam
 from fastagents_trainers.networks.discrete import EPSILON
+from fastagents_trainers.networks.optimizer import set_rate
 from fastagents_trainers.schedules import LEARNING_RATE_FLOOR, scheduled
 from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.signals.base import mean_of_real
@@ -75,7 +76,7 @@ class Cloning:
         self._previous_step = step
         if rate <= LEARNING_RATE_FLOOR:
             return {LOSS_TAG: 0.0}
-        self.optimizer.param_groups[0]["lr"] = rate
+        set_rate(self.optimizer, rate)
 
         # The trainer may rely on its gradient tensors staying the same ones, as a captured CUDA graph does.
         gradients = [(parameter, parameter.grad) for parameter in self._actor.parameters()]

@@ -29,6 +29,8 @@ def save(modules: Modules) -> dict[str, Any]:
 def on_cpu(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: on_cpu(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [on_cpu(item) for item in value]
     return value.detach().cpu() if isinstance(value, Tensor) else value
 
 

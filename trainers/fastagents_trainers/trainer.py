@@ -4,7 +4,7 @@ import copy
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from torch.optim import Adam
 from fastagents_comms.specs import BehaviorSpec, Demonstrations, Version
 from fastagents_trainers import export
 from fastagents_trainers.experience import Experience
+from fastagents_trainers.gpu.turns import using
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import TrainerSettings
 
@@ -72,6 +73,10 @@ class Trainer(ABC, Generic[Work]):
         """Learns, and raises `version` by one."""
 
     @abstractmethod
+    def rehearse(self, experience: Experience) -> Iterator[int]:
+        """Takes gradient steps on this without end, a few at a time, and yields how many. It spoils the trainer."""
+
+    @abstractmethod
     def modules(self) -> dict[str, nn.Module | Adam]:
         """What a checkpoint holds, under ML-Agents' keys."""
 
@@ -98,7 +103,8 @@ class Trainer(ABC, Generic[Work]):
 
     def weights(self) -> dict[str, Tensor]:
         """A copy of the policy, normalisers included."""
-        return {key: tensor.to("cpu", copy=True) for key, tensor in self.actor.state_dict().items()}
+        with using(self.setup.device):
+            return {key: tensor.to("cpu", copy=True) for key, tensor in self.actor.state_dict().items()}
 
     def acting_model(self, weights: Mapping[str, Tensor] | None = None) -> bytes:
         """The graph that collectors act with: of the policy as it is, or of an earlier copy."""

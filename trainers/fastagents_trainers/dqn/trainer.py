@@ -12,7 +12,10 @@ from torch.optim import Adam
 from fastagents_trainers.dqn.fused import FusedDescent
 from fastagents_trainers.dqn.losses import loss
 from fastagents_trainers.dqn.networks import QActor
+from fastagents_trainers.gpu.capture import Captured, changeable
 from fastagents_trainers.networks import adam
+from fastagents_trainers.networks.optimizer import set_rate
+from fastagents_trainers.replay.batch import Batch
 from fastagents_trainers.replay.lesson import Lesson
 from fastagents_trainers.replay.target import follow
 from fastagents_trainers.replay.trainer import OffPolicyTrainer
@@ -36,6 +39,7 @@ class DQNTrainer(OffPolicyTrainer):
         self.target.load_state_dict(self.actor.state_dict())
         self.optimizer = adam(self.actor.parameters(), self.hyper.learning_rate, device)
         self._fused: FusedDescent | None = None
+        self._step = self._new_step()
         self._explore(0)
 
     def start(self, step: int, resumed_from: Path | None) -> None:
@@ -46,7 +50,7 @@ class DQNTrainer(OffPolicyTrainer):
 
     def prepare(self, step: int, learning_rate: float) -> None:
         self.share_normalizers(self.target)
-        self.optimizer.param_groups[0]["lr"] = learning_rate
+        set_rate(self.optimizer, learning_rate)
         self._explore(step)
 
     def learn(self, lesson: Lesson) -> Tensor:
@@ -54,11 +58,18 @@ class DQNTrainer(OffPolicyTrainer):
         if self.fuses:
             self._fused = self._fused or FusedDescent(self.actor, self.target, self.optimizer, self.sequences)
             return self._fused.steps(lesson, self.optimizer.param_groups[0]["lr"], taus)
-        error, mean_values = loss(self.actor, self.target, lesson.batch, lesson.reward, lesson.discount)
+        (tau,) = taus
+        return self._step(lesson.batch, lesson.reward, lesson.discount, changeable(tau, self.setup.device))
+
+    def _new_step(self) -> Captured[Tensor]:
+        return Captured(self._descend, self.setup.device, "DQN's gradient step")
+
+    def _descend(self, batch: Batch, reward: Tensor, discount: Tensor, tau: float | Tensor) -> Tensor:
+        error, mean_values = loss(self.actor, self.target, batch, reward, discount)
         self.optimizer.zero_grad()
         error.backward()
         self.optimizer.step()
-        follow(self.target, self.actor, *taus)
+        follow(self.target, self.actor, tau)
         return torch.cat((error.detach()[None], mean_values))
 
     def report(self, means: list[float]) -> Report:
@@ -76,7 +87,7 @@ class DQNTrainer(OffPolicyTrainer):
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         super().load_extra_state(state)
-        self._fused = None  # loading has replaced the Adam's moments
+        self._fused, self._step = None, self._new_step()  # loading has replaced the Adam's moments
 
     def _explore(self, step: int) -> None:
         hyper, end = self.hyper, self.setup.settings.max_steps

@@ -1,5 +1,6 @@
 """The Adam that every network here is trained with."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,12 +8,27 @@ import torch
 from torch import Tensor
 from torch.optim import Adam
 
+from fastagents_trainers.gpu.capture import captures, changeable
 
-def adam(parameters: Iterable[Tensor], lr: float | Tensor, device: torch.device) -> Adam:
+
+def adam(parameters: Iterable[Tensor], lr: float, device: torch.device) -> Adam:
     """One fused kernel per step on the CPU and on CUDA. The parameters must be on `device` already."""
     parameters = list(parameters)
     fusable = device.type in ("cpu", "cuda") and all(parameter.is_floating_point() for parameter in parameters)
-    return Adam(parameters, lr, fused=fusable or None)
+    if not (fusable and captures(device)):
+        return Adam(parameters, lr, fused=fusable or None)
+    # Warm-up steps, POCA and cloning run it uncaptured, which costs the fused kernel nothing.
+    warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
+    return Adam(parameters, changeable(lr, device), fused=True, capturable=True)
+
+
+def set_rate(optimizer: Adam, rate: float) -> None:
+    """In place if the rate is a tensor, which a captured step goes on reading."""
+    (group,) = optimizer.param_groups
+    if isinstance(group["lr"], Tensor):
+        group["lr"].fill_(rate)
+    else:
+        group["lr"] = rate
 
 
 def restore_adam(optimizer: Adam, saved: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastagents_trainers.gpu.upload import upload
 from fastagents_trainers.rollout import Rollout
 from fastagents_trainers.signals import SignalBatch
 
@@ -59,7 +60,7 @@ class Batch:
         return len(self.record)
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return upload(torch.from_numpy(array), self.device)
 
     def observed(self, records: Tensor) -> tuple[Tensor, ...]:
         return tuple(sensor.index_select(0, records) for sensor in self.obs)

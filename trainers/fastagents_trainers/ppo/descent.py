@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.optim import Adam
 
 from fastagents_trainers.networks import Actor, Critic, Evaluation, SharedActorCritic
+from fastagents_trainers.networks.optimizer import set_rate
 from fastagents_trainers.ppo import maths
 from fastagents_trainers.ppo.batch import Batch, Inputs
 
@@ -60,7 +61,7 @@ def minibatch_losses(
 
 
 def descend(optimizer: Adam, loss: Tensor, learning_rate: float) -> None:
-    optimizer.param_groups[0]["lr"] = learning_rate
+    set_rate(optimizer, learning_rate)
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
@@ -79,13 +80,13 @@ class EagerDescent:
             yield {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}
 
     def losses(self, batch: Batch, targets: Targets, rates: Rates, sequences: Tensor) -> maths.Losses:
-        inputs, length = batch.inputs(sequences), batch.sequence_length
+        inputs = batch.inputs(sequences)
+        memory = None if targets.critic_memory is None else targets.critic_memory[sequences]
+        return minibatch_losses(*self._forward(inputs, memory, batch.sequence_length), inputs, targets, rates)
+
+    def _forward(self, inputs: Inputs, critic_memory: Tensor | None, length: int) -> tuple[Evaluation, Tensor]:
         if isinstance(self._critic, SharedActorCritic):
-            evaluation, values = self._critic.evaluate_with_values(
+            return self._critic.evaluate_with_values(
                 inputs.obs, inputs.allowed, inputs.continuous, inputs.discrete, inputs.memory, length
             )
-        else:
-            evaluation = evaluate(self._actor, inputs, length)
-            memory = None if targets.critic_memory is None else targets.critic_memory[sequences]
-            values, _ = self._critic.values(inputs.obs, memory, length)
-        return minibatch_losses(evaluation, values, inputs, targets, rates)
+        return evaluate(self._actor, inputs, length), self._critic.values(inputs.obs, critic_memory, length)[0]

@@ -1,6 +1,6 @@
 """PPO's formulas as plain functions of tensors. Faster paths are tested against these."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -51,10 +51,11 @@ def importance(anchor_log_probs: Tensor, acting_log_probs: Tensor) -> Tensor:
     return (anchor_log_probs - acting_log_probs).exp().clamp(max=LARGEST_IMPORTANCE)
 
 
-def clipped_gain(log_probs: Tensor, anchor_log_probs: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
+def clipped_gain(log_probs: Tensor, anchor_log_probs: Tensor, advantage: Tensor, epsilon: float | Tensor) -> Tensor:
     """[rows, components], because ML-Agents clips each continuous dimension and each branch apart."""
     ratio = (log_probs - anchor_log_probs).exp()
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
+    bounds: tuple[Any, Any] = 1 - epsilon, 1 + epsilon  # both numbers or both tensors
+    return torch.minimum(ratio * advantage, ratio.clamp(*bounds) * advantage)
 
 
 def mean_of_real(values: Tensor, real: Tensor | None) -> Tensor:
@@ -71,8 +72,8 @@ def losses(
     advantage: Tensor,
     returns: Tensor,
     real: Tensor | None,
-    epsilon: float,
-    beta: float,
+    epsilon: float | Tensor,
+    beta: float | Tensor,
 ) -> Losses:
     """The value loss has no clip: the one in ML-Agents' source never acts, and configs are tuned without it."""
     policy = -mean_of_real(clipped_gain(evaluation.log_probs, anchor_log_probs, advantage, epsilon), real)

@@ -1,7 +1,7 @@
 """What PPO and POCA share: from a full buffer to new weights. They differ in their critics."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -68,8 +68,9 @@ class OnPolicyTrainer(Trainer[Rollout]):
     def update(self, work: Rollout, step: int) -> Report:
         batch = Batch(work, self.setup.device)
         rates = self.rates(step)
-        targets, report = self.prepare(batch)
-        report |= self._epochs(batch, targets, rates)
+        targets, read_report = self.prepare(batch)
+        losses = self._epochs(batch, targets, rates)
+        report = read_report() | losses
         report |= {
             "Policy/Learning Rate": [rates.learning_rate],
             "Policy/Epsilon": [rates.epsilon],
@@ -89,8 +90,8 @@ class OnPolicyTrainer(Trainer[Rollout]):
         )
 
     @torch.no_grad()
-    def prepare(self, batch: Batch) -> tuple[Targets, Report]:
-        """Normalisers, rewards, values and advantages, in ML-Agents' order."""
+    def prepare(self, batch: Batch) -> tuple[Targets, Callable[[], Report]]:
+        """Normalisers, rewards, values and advantages, in ML-Agents' order. Only reading the report waits for a GPU."""
         settings = self.setup.settings
         if settings.network_settings.normalize:
             vectors = [sensor[batch.record] if sensor.dim() == 2 else sensor[:0] for sensor in batch.obs]
@@ -105,16 +106,30 @@ class OnPolicyTrainer(Trainer[Rollout]):
             rewards, values, next_values, batch.cut, self._rewards.gamma, self.hyper.lambd, settings.time_horizon
         )
         returns = advantages + values
-        report = self._means("Value Estimate", values) | self._rewards.report(batch, rewards)
         baselines = None
         if estimates.baselines is not None:
             baselines = estimates.baselines[batch.record]
             advantages = returns - baselines
-            report |= self._means("Baseline Estimate", baselines)
         anchor = self._anchor(batch)
         advantage = maths.standardized(advantages.mean(1), batch.padding)[:, None]
         weighted = advantage * maths.importance(anchor, batch.log_probs)
-        return Targets(anchor, weighted, returns, estimates.memory, baselines), report
+
+        def read_report() -> Report:
+            report = self._means("Value Estimate", values) | self._rewards.report(batch, rewards)
+            return report if baselines is None else report | self._means("Baseline Estimate", baselines)
+
+        return Targets(anchor, weighted, returns, estimates.memory, baselines), read_report
+
+    def rehearse(self, experience: Experience) -> Iterator[int]:
+        self.add(experience)
+        batch = Batch(self.take(), self.setup.device)
+        targets, size = self.prepare(batch)[0], max(1, self.hyper.batch_size // batch.sequence_length)
+        while True:
+            minibatches = torch.randint(len(batch.sequences), (2, size), device=batch.device)
+            steps = self.descent.steps(batch, targets, self.rates(0), minibatches)
+            for sequences, _ in zip(minibatches, steps, strict=True):
+                self._rewards.learn(batch, sequences)
+            yield len(minibatches)
 
     def modules(self) -> dict[str, nn.Module | Adam]:
         of_signals = {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
@@ -157,7 +172,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
         count = len(batch.sequences)
         seen: list[dict[str, Tensor]] = []
         for _ in range(self.hyper.num_epoch):
-            minibatches = torch.randperm(count)[: count // size * size].view(-1, size).to(batch.device)
+            minibatches = torch.randperm(count, device=batch.device)[: count // size * size].view(-1, size)
             for sequences, losses in zip(
                 minibatches, self.descent.steps(batch, targets, rates, minibatches), strict=True
             ):
@@ -174,10 +189,11 @@ class OnPolicyTrainer(Trainer[Rollout]):
         stale = rollout.records.version[rollout.steps.record] < self.version
         anchor = batch.log_probs.clone()
         if stale.any():
-            sequences = batch.tensor(np.flatnonzero(stale[rollout.sequences].any(axis=1)))
-            for some in sequences.split(max(1, batch.rows_per_pass // batch.sequence_length)):
-                inputs = batch.inputs(some)
+            sequences = np.flatnonzero(stale[rollout.sequences].any(axis=1))
+            size = max(1, batch.rows_per_pass // batch.sequence_length)
+            for some in np.split(sequences, range(size, len(sequences), size)):
+                inputs = batch.inputs(batch.tensor(some))
                 log_probs = evaluate(self.actor, inputs, batch.sequence_length).log_probs
-                real = slice(None) if inputs.real is None else inputs.real.bool()
+                real = slice(None) if inputs.real is None else batch.tensor(np.flatnonzero(rollout.real[some]))
                 anchor[inputs.steps[real]] = log_probs[real]
         return anchor

@@ -7,8 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastagents_trainers.gpu.capture import Captured
 from fastagents_trainers.ppo.batch import Batch
-from fastagents_trainers.signals import RewardSignal
+from fastagents_trainers.signals import RewardSignal, SignalBatch
 from fastagents_trainers.trainer import Report
 
 
@@ -19,6 +20,7 @@ class RolloutRewards:
         self.needs_next_obs = any(signal.needs_next_obs for signal in signals.values())
         self.gamma = torch.tensor([signal.gamma for signal in signals.values()], device=device)
         self.stops_at_end = torch.tensor([not signal.ignores_done for signal in signals.values()], device=device)
+        self._step = Captured(self._descend, device, "The reward signals' gradient step")
         self._totals: dict[int, NDArray[np.float64]] = {}
 
     def pay(self, batch: Batch) -> Tensor:
@@ -33,7 +35,9 @@ class RolloutRewards:
         """Each signal takes one step on a minibatch. Returns their losses."""
         if not self.learning:
             return {}
-        rows = batch.for_signals(batch.inputs(sequences), with_next=self.needs_next_obs)
+        return self._step(batch.for_signals(batch.inputs(sequences), with_next=self.needs_next_obs))
+
+    def _descend(self, rows: SignalBatch) -> dict[str, Tensor]:
         return {tag: loss.reshape(()) for signal in self.learning for tag, loss in signal.update(rows).items()}
 
     def report(self, batch: Batch, rewards: Tensor) -> Report:

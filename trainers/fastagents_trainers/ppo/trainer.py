@@ -2,8 +2,10 @@
 
 import torch
 
+from fastagents_trainers.gpu.capture import captures
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.ppo.batch import Batch
+from fastagents_trainers.ppo.captured import CapturedDescent
 from fastagents_trainers.ppo.descent import Descent, EagerDescent
 from fastagents_trainers.ppo.fused import FusedDescent
 from fastagents_trainers.ppo.on_policy import OnPolicyTrainer
@@ -29,6 +31,8 @@ class PPOTrainer(OnPolicyTrainer):
         self._critic_memory = CriticMemory(self.critic.memory_size)
 
     def _make_descent(self) -> Descent:
+        if captures(self.setup.device):
+            return CapturedDescent(self.actor, self.critic, self.optimizer, self.setup.device)
         if FusedDescent.suits(self.actor, self.setup.device):
             return FusedDescent(self.actor, self.critic, self.optimizer, self.hyper.batch_size)
         return EagerDescent(self.actor, self.critic, self.optimizer)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from fastagents_trainers.experience import Experience, Ids
+from fastagents_trainers.gpu.upload import upload
 from fastagents_trainers.replay import room
 from fastagents_trainers.replay.batch import Batch
 from fastagents_trainers.replay.ring import Ring
@@ -64,9 +65,11 @@ class ReplayBuffer:
 
     def observed(self, slots: Ids) -> list[Tensor]:
         """The vector observations of these steps, and no rows of the other sensors."""
-        index = torch.from_numpy(slots).to(self.store.device)
+        index = upload(torch.from_numpy(slots), self.store.device)
         columns = (self.store.columns[name] for name in self.store.sensors)
-        return [column.index_select(0, index if column.dim() == 2 else index[:0]).to(self.device) for column in columns]
+        return [
+            upload(column.index_select(0, index if column.dim() == 2 else index[:0]), self.device) for column in columns
+        ]
 
     def gather(self, rows: Tensor) -> Batch:
         """Fixed shapes, and nothing is read back from the device."""
@@ -74,7 +77,7 @@ class ReplayBuffer:
         steps, outcomes, real = rows.flatten(1).unbind()
 
         def take(name: str, index: Tensor) -> Tensor:
-            return columns[name].index_select(0, index).to(self.device)
+            return upload(columns[name].index_select(0, index), self.device)
 
         reward, done = take("outcome", steps).unbind(1)
         return Batch(
@@ -87,7 +90,7 @@ class ReplayBuffer:
             reward=reward,
             done=done,
             length=length,
-            real=real.to(self.device, torch.float32) if length > 1 else None,
+            real=upload(real.float(), self.device) if length > 1 else None,
             memory=take("memory", steps[::length]) if self.layout.memory_size else None,
             critic_memory=take("critic_memory", steps[::length]) if self.layout.critic_memory_size else None,
         )
@@ -99,4 +102,4 @@ class ReplayBuffer:
         column[following] = torch.where(goes_on[:, None], critic_memory.to(column.device), column[following])
 
     def _rows(self, first: Ids, length: int) -> Tensor:
-        return torch.from_numpy(self.ring.follow(first, length)).to(self.store.device)
+        return upload(torch.from_numpy(self.ring.follow(first, length)), self.store.device)

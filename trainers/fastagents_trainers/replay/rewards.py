@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from fastagents_trainers.experience import Experience, Ids
+from fastagents_trainers.gpu.capture import Captured
 from fastagents_trainers.replay.batch import Batch
 from fastagents_trainers.replay.buffer import ReplayBuffer
-from fastagents_trainers.signals import RewardSignal
+from fastagents_trainers.signals import RewardSignal, SignalBatch
 from fastagents_trainers.trainer import Report
 
 _ROWS_PER_PASS = 256
@@ -21,6 +22,7 @@ class ReplayRewards:
         self.learning = [signal for signal in signals.values() if signal.learns]
         self._gamma = torch.tensor([signal.gamma for signal in signals.values()], device=device)
         self._stops = torch.tensor([float(not signal.ignores_done) for signal in signals.values()], device=device)
+        self.learn = Captured(self._descend, device, "The reward signals' gradient step")
         self._totals: dict[int, Tensor] = {}  # by episode
 
     def pay(self, batch: Batch) -> Tensor:
@@ -31,6 +33,9 @@ class ReplayRewards:
     def discount(self, batch: Batch) -> Tensor:
         """[rows, signals]: what the next observation's value counts for."""
         return (1 - batch.done[:, None] * self._stops) * self._gamma
+
+    def _descend(self, rows: SignalBatch) -> dict[str, Tensor]:
+        return {tag: value for signal in self.learning for tag, value in signal.update(rows).items()}
 
     def report(self, experience: Experience, buffer: ReplayBuffer, slots: Ids) -> Report:
         """For the episodes that end here. The run itself reports the extrinsic signal."""

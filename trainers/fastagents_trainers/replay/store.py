@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.experience import Ids, Records, Steps
+from fastagents_trainers.gpu.upload import upload
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,16 @@ class Store:
             "memory": records.memory,
         }
         self.write(slots, {name: torch.from_numpy(array[rows]) for name, array in arrays.items() if array.size})
-        self.columns["critic_memory"].index_fill_(0, torch.from_numpy(slots).to(self.device), 0.0)
+        self.columns["critic_memory"].index_fill_(0, upload(torch.from_numpy(slots), self.device), 0.0)
 
     def write_outcomes(self, slots: Ids, steps: Steps) -> None:
         reward, ended = steps.reward + steps.group_reward, steps.done & ~steps.interrupted
         self.write(slots, {"outcome": torch.stack((torch.from_numpy(reward), torch.from_numpy(ended).float()), 1)})
 
     def write(self, slots: Ids, rows: Mapping[str, Tensor]) -> None:
-        index = torch.from_numpy(slots).to(self.device)
+        index = upload(torch.from_numpy(slots), self.device)
         for name, values in rows.items():
-            self.columns[name].index_copy_(0, index, values.to(self.device))
+            self.columns[name].index_copy_(0, index, upload(values, self.device))
 
     def grow(self, slots: int) -> None:
         for name, old in self.columns.items():

@@ -9,7 +9,7 @@ from fastagents_trainers.fused import Layer, Stack
 
 
 @torch.no_grad()
-def follow(target: nn.Module, source: nn.Module, tau: float) -> None:
+def follow(target: nn.Module, source: nn.Module, tau: float | torch.Tensor) -> None:
     """Moves each of the target's parameters the share `tau` of the way to the source's."""
     for ours, theirs in zip(target.parameters(), source.parameters(), strict=True):
         ours.lerp_(theirs, tau)

@@ -149,6 +149,14 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
         self.version += 1
         return report
 
+    def rehearse(self, experience: Experience) -> Iterator[int]:
+        self.buffer.add(experience)
+        self.prepare(0, self.hyper.learning_rate)
+        numbers = range(1, 3 if self.useful_threads > 1 else 17)
+        while True:
+            self._train(numbers, 0, self.hyper.learning_rate)
+            yield len(numbers)
+
     def signal_modules(self) -> dict[str, nn.Module]:
         return {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
 
@@ -195,10 +203,8 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
     def _train_signals(self, numbers: range) -> Report:
         seen: defaultdict[str, list[Tensor]] = defaultdict(list)
         for _, rows in self._draws(numbers, 1) if self.rewards.learning else ():
-            batch = self.buffer.gather(rows).for_signals()
-            for signal in self.rewards.learning:
-                for tag, value in signal.update(batch).items():
-                    seen[tag].append(value)
+            for tag, value in self.rewards.learn(self.buffer.gather(rows).for_signals()).items():
+                seen[tag].append(value)
         return {tag: [torch.stack(values).mean().item()] for tag, values in seen.items()}
 
     def _draws(self, numbers: range, together: int) -> Iterator[tuple[range, Tensor]]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim import Adam
 
-from fastagents_trainers.replay.lesson import Lesson
+from fastagents_trainers.replay.batch import Batch
 from fastagents_trainers.replay.target import follow
 from fastagents_trainers.sac.losses import Networks, losses
 
@@ -18,10 +18,16 @@ class Optimizers(NamedTuple):
 
 
 def descend(
-    networks: Networks, optimizers: Optimizers, lesson: Lesson, noise: Tensor, tau: float
+    networks: Networks,
+    optimizers: Optimizers,
+    tau: float,
+    batch: Batch,
+    reward: Tensor,
+    discount: Tensor,
+    noise: Tensor,
 ) -> tuple[Tensor, Tensor | None]:
     """One step. Returns the policy, value, Q1 and Q2 losses with each signal's mean value, and the critics' memory."""
-    result = losses(networks, lesson.batch, lesson.reward, lesson.discount, noise)
+    result = losses(networks, batch, reward, discount, noise)
     objectives = result.policy, result.value + result.q1 + result.q2, result.entropy
     for optimizer, objective in zip(optimizers, objectives, strict=True):
         optimizer.zero_grad()

@@ -1,6 +1,7 @@
 """The SAC trainer: its networks, its checkpoint, and the choice of gradient step."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam
 
+from fastagents_trainers.gpu.capture import Captured
 from fastagents_trainers.networks import Actor, Critic, adam
+from fastagents_trainers.networks.optimizer import set_rate
 from fastagents_trainers.replay.lesson import Lesson
 from fastagents_trainers.replay.trainer import OffPolicyTrainer
 from fastagents_trainers.sac.descent import Optimizers, descend
@@ -44,6 +47,7 @@ class SACTrainer(OffPolicyTrainer):
         self.optimizers = Optimizers(*(adam(part.parameters(), self.hyper.learning_rate, device) for part in trained))
         self._rate = self.hyper.learning_rate
         self._fused: FusedDescent | None = None
+        self._step = self._new_step()
 
     def start(self, step: int, resumed_from: Path | None) -> None:
         """A run that only takes its first weights from another explores as its own `init_entcoef` says."""
@@ -56,14 +60,14 @@ class SACTrainer(OffPolicyTrainer):
         self.share_normalizers(networks.q.q1_network, networks.q.q2_network, networks.value, networks.target)
         self._rate = learning_rate
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = learning_rate
+            set_rate(optimizer, learning_rate)
 
     def learn(self, lesson: Lesson, noise: Tensor | None = None) -> Tensor:
         noise = torch.randn_like(lesson.batch.continuous) if noise is None else noise
         if self.fuses:
             self._fused = self._fused or FusedDescent(self.networks, self.optimizers, self.sequences)
             return self._fused.steps(lesson, noise, self._rate, self.hyper.tau)
-        statistics, critic_memory = descend(self.networks, self.optimizers, lesson, noise, self.hyper.tau)
+        statistics, critic_memory = self._step(lesson.batch, lesson.reward, lesson.discount, noise)
         if critic_memory is not None:
             self.buffer.hand_on(lesson.rows, critic_memory)
         return statistics
@@ -94,8 +98,12 @@ class SACTrainer(OffPolicyTrainer):
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         super().load_extra_state(state)
-        self._fused = None  # loading has replaced the Adams' moments
+        self._fused, self._step = None, self._new_step()  # loading has replaced the Adams' moments
         for kind, ours in self.networks.log_alpha.state_dict().items():
             saved = state.get("log_alpha", {}).get(kind)
             if saved is not None and saved.shape == ours.shape:
                 ours.copy_(saved)
+
+    def _new_step(self) -> Captured[tuple[Tensor, Tensor | None]]:
+        step = partial(descend, self.networks, self.optimizers, self.hyper.tau)
+        return Captured(step, self.setup.device, "SAC's gradient step")

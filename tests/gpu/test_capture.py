@@ -1,0 +1,138 @@
+"""The captured steps, with a stand-in for CUDA graphs that freezes all that they freeze."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from fake_graphs import CASES, FakeRecorder, train, trainer_of
+from fastagents_comms.errors import UserError
+from fastagents_trainers import state
+from fastagents_trainers.gpu import capture
+from fastagents_trainers.gpu.capture import MOST_GRAPHS, WARM_UP_CALLS, Captured
+from fastagents_trainers.gpu.turns import using
+from fastagents_trainers.ppo.fused import FusedDescent
+from replay_games import CPU, tensors_of
+
+META = torch.device("meta")
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """Calling it makes the CPU a device that captures."""
+    monkeypatch.setattr(FakeRecorder, "replays", 0)
+    monkeypatch.setattr(FusedDescent, "suits", lambda *_: False)
+    with torch.backends.mkldnn.flags(enabled=False):  # its LSTM passes on a workspace that cannot be copied
+        yield lambda recorder=FakeRecorder: monkeypatch.setitem(capture.RECORDERS, "cpu", recorder)
+
+
+def test_each_call_is_one_step_and_its_result_outlives_the_next(graphs):
+    graphs()
+    total = torch.zeros(())
+    step = Captured(lambda x: {"total": total.add_(x) * 1}, CPU, "A sum")
+    results = [step(torch.tensor(float(number))) for number in range(1, 9)]
+    assert [result["total"].item() for result in results] == [1, 3, 6, 10, 15, 21, 28, 36]
+    assert FakeRecorder.replays == 8 - WARM_UP_CALLS
+
+
+def test_a_number_is_frozen_unless_it_is_an_argument(graphs):
+    graphs()
+    outside = [2.0]
+    step = Captured(lambda x, shift: x * outside[0] + shift, CPU, "A product")
+    for shift in [*range(MOST_GRAPHS + 1)] * (WARM_UP_CALLS + 1):
+        assert step(torch.ones(1), shift) == 2 + shift
+    outside[0] = 3.0
+    assert step(torch.ones(1), 0) == 2
+    assert step(torch.ones(1), MOST_GRAPHS) == 3 + MOST_GRAPHS
+
+
+def test_a_step_that_reads_from_the_device_runs_eagerly(graphs, caplog):
+    graphs()
+    total = torch.zeros(())
+    step = Captured(lambda x: total.add_(x).item(), CPU, "A sum")
+    assert [step(torch.ones(())) for _ in range(9)] == list(range(1, 10))
+    (warning,) = caplog.messages
+    assert warning.startswith("A sum cannot be captured")
+
+
+@pytest.mark.parametrize("case", sorted(set(CASES) - {"poca"}))
+def test_captured_updates_equal_eager_ones(case, graphs, caplog):
+    eager = trainer_of(case)
+    expected = train(eager)
+    graphs()
+    captured = trainer_of(case)
+    report = train(captured)
+    assert not caplog.messages
+    assert FakeRecorder.replays >= 6
+    assert_close(report, expected, rtol=1e-3, atol=1e-4)
+    assert_close(tensors_of(captured), tensors_of(eager), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("case", ["ppo", "dqn"])
+def test_a_capture_that_fails_at_its_end_costs_no_step(case, graphs, caplog):
+    class Failing(FakeRecorder):
+        def record(self, function):
+            super().record(function)
+            raise RuntimeError("operation failed during capture")
+
+    eager = trainer_of(case)
+    train(eager)
+    graphs(Failing)
+    fallen = trainer_of(case)
+    train(fallen)
+    assert len(caplog.messages) == 1
+    assert_close(tensors_of(fallen), tensors_of(eager), rtol=1e-3, atol=1e-4)
+
+
+def test_a_checkpoint_has_a_plain_adam_and_resumes_into_a_captured_one(graphs):
+    graphs()
+    first, second = trainer_of("ppo"), trainer_of("ppo")
+    train(first)
+    saved = state.save(first.modules())
+    (group,) = saved[first.adam_key]["param_groups"]
+    assert (type(group["lr"]), group["capturable"], group["fused"]) == (float, False, None)
+    state.load(second.modules(), saved)
+    for trainer in (first, second):
+        trainer.version = 0
+        torch.manual_seed(1)
+        train(trainer)
+    assert_close(tensors_of(second), tensors_of(first))
+
+
+class OneDevice(TorchDispatchMode):
+    """The meta device itself lets some mixtures pass."""
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor) and leaf.dim()]
+        assert len({tensor.device for tensor in tensors}) < 2, op
+        assert not any(tensor.is_meta and tensor.dtype == torch.float64 for tensor in tensors), "MPS has no float64"
+        return op(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("case", ["ppo_memory", "ppo_signals", "sac", "dqn"])
+def test_an_update_mixes_no_devices_and_reads_nothing_before_its_last_step(case, monkeypatch):
+    """A tensor on the meta device has no values, so the first read ends the update."""
+    counts = []
+    for device in (CPU, META):
+        trainer, steps = trainer_of(case, device), []
+        optimizer = next(module for module in trainer.modules().values() if isinstance(module, torch.optim.Adam))
+        optimizer.register_step_post_hook(lambda *_, steps=steps: steps.append(1))
+        monkeypatch.setattr(FusedDescent, "suits", lambda *_: False)
+        if case == "sac":  # a learned signal's episode totals are read before the steps
+            monkeypatch.setattr(trainer.rewards, "report", lambda *_: {})
+        trainer.version = 1
+        if device == CPU:
+            train(trainer, 1)
+        else:
+            with OneDevice(), pytest.raises(NotImplementedError, match="Cannot copy out of meta"):
+                train(trainer, 1)
+        counts.append(len(steps))
+    assert counts[0] == counts[1] > 1
+
+
+def test_a_lack_of_memory_says_what_to_lower():
+    with pytest.raises(UserError, match="Lower batch_size"), using(META):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+    with pytest.raises(RuntimeError, match="shapes"), using(META):
+        raise RuntimeError("shapes cannot be multiplied")

@@ -1,0 +1,48 @@
+"""The eager gradient step as a captured graph. Only the gathering of each minibatch's rows stays outside it."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.optim import Adam
+
+from fastagents_trainers.gpu.capture import Captured
+from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
+from fastagents_trainers.networks.optimizer import set_rate
+from fastagents_trainers.ppo import maths
+from fastagents_trainers.ppo.batch import Batch, Inputs
+from fastagents_trainers.ppo.descent import POLICY_LOSS, VALUE_LOSS, EagerDescent, Rates, Targets
+
+
+class CapturedDescent(EagerDescent):
+    def __init__(self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam, device: torch.device) -> None:
+        super().__init__(actor, critic, optimizer)
+        self._epsilon, self._beta = torch.zeros((), device=device), torch.zeros((), device=device)
+        self._step = Captured(self._descend, device, "PPO's gradient step")
+
+    def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
+        set_rate(self._optimizer, rates.learning_rate)
+        self._epsilon.fill_(rates.epsilon)
+        self._beta.fill_(rates.beta)
+        by_step = targets.anchor_log_probs, targets.advantage, targets.returns
+        for sequences in minibatches:
+            inputs = batch.inputs(sequences)
+            anchor, advantage, returns = (column.index_select(0, inputs.steps) for column in by_step)
+            memory = None if targets.critic_memory is None else targets.critic_memory.index_select(0, sequences)
+            yield self._step(inputs, Targets(anchor, advantage, returns, memory), batch.sequence_length)
+
+    def _descend(self, inputs: Inputs, targets: Targets, sequence_length: int) -> dict[str, Tensor]:
+        """`targets` holds only the minibatch's rows."""
+        self._optimizer.zero_grad()
+        losses = maths.losses(
+            *self._forward(inputs, targets.critic_memory, sequence_length),
+            anchor_log_probs=targets.anchor_log_probs,
+            advantage=targets.advantage,
+            returns=targets.returns,
+            real=inputs.real,
+            epsilon=self._epsilon,
+            beta=self._beta,
+        )
+        losses.total.backward()
+        self._optimizer.step()
+        return {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}
