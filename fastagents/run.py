@@ -59,27 +59,35 @@ def train(options: RunOptions) -> None:
         confined = plan.cpu_limit is None or confine(plan.cpu_limit)
         usage = resources.enter_context(UsageMonitor())
         governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
-        crew = Crew(resources.enter_context(closing(LocalCollectors(inbox.put))), collectors, spare_seats)
+        transport = resources.enter_context(closing(LocalCollectors(inbox.put)))
+        crew = Crew(transport, collectors, spare_seats)
 
         # Importing torch takes seconds, during which the players are already loading.
         for name, value in _BRIEF_SPIN.items():
             os.environ.setdefault(name, value)
+        os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that MPS lacks runs on the CPU
         import torch
 
+        from fastagents.training.acting_server import ActingServer
         from fastagents.training.context import RunContext
+        from fastagents.training.placement import Placement
         from fastagents.training.supervisor import Supervisor
         from fastagents_trainers.devices import choose_device, set_threads
 
         set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
-        device, reason = choose_device(options.torch_settings.device)
+        device, reason, advice = choose_device(options.torch_settings.device)
+        placement = Placement(options, plan, device)
+        acting = resources.enter_context(closing(ActingServer(device, transport.acting_pipes)))
         if device.type == "cuda":
             usage.watch_gpu(device.index or 0)
         torch.manual_seed(seed)
         logger.info("fastagents %s with torch %s. Seed: %d.", __version__, torch.__version__, seed)
         logger.info("Device: %s (%s).", device, reason)
+        if advice:
+            logger.warning("%s", advice)
         logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
         curricula.announce()
         run = RunContext(
-            options, seed, device, folder, status, timers, curricula, crew, plan, usage, governor, resources
+            options, seed, placement, acting, folder, status, timers, curricula, crew, plan, usage, governor, resources
         )
         Supervisor(run, inbox).run()

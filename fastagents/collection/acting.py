@@ -8,7 +8,8 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from fastagents.collection.messages import Policy
+from fastagents.collection.messages import Policy, Weights
+from fastagents.collection.served import Arrays, ServedNetwork
 from fastagents_comms.agents import AgentRows
 from fastagents_trainers.experience import Floats, Ids
 
@@ -27,21 +28,35 @@ class Decisions:
     memory: Floats  # before the decision
 
 
-class Actor:
-    def __init__(self, policy: Policy, rng: np.random.Generator) -> None:
+class _OwnNetwork:
+    def __init__(self, graph: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        self.policy = policy
-        self._session = onnxruntime.InferenceSession(policy.model, options, providers=["CPUExecutionProvider"])
-        self._rng = rng
-        inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self.inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
         self._outputs = [tensor.name for tensor in self._session.get_outputs()]
-        sensors = range(len(policy.brain.spec.observation_specs))
-        self._sensors = [(index, f"obs_{index}") for index in sensors if f"obs_{index}" in inputs]
+
+    def run(self, feed: Arrays) -> Arrays:
+        return dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
+
+
+class Actor:
+    def __init__(self, policy: Policy, rng: np.random.Generator, acting_pipe: Any = None) -> None:
+        self.policy = policy
+        self._rng = rng
+        self._sensors = [(index, f"obs_{index}") for index in range(len(policy.brain.spec.observation_specs))]
+        self._network: _OwnNetwork | ServedNetwork
+        if isinstance(policy.model, Weights):
+            self._network, memory_size = ServedNetwork(acting_pipe, policy.keys, policy.model), policy.model.memory_size
+        else:
+            self._network = _OwnNetwork(policy.model)
+            inputs = self._network.inputs
+            self._sensors = [(index, name) for index, name in self._sensors if name in inputs]
+            memory_size = inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0
         self._continuous = policy.brain.spec.action_spec.continuous_size
         self._choices = sum(policy.brain.spec.action_spec.discrete_branches)
-        self._blank_memory = np.zeros(inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0, np.float32)
+        self._blank_memory = np.zeros(memory_size, np.float32)
 
     def decide(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
         """Also moves each message's `memories` on."""
@@ -58,7 +73,7 @@ class Actor:
         if self._blank_memory.size:
             feed["recurrent_in"] = self._recall(batch, memories)
 
-        out = dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
+        out = self._network.run(feed)
         if self._blank_memory.size:
             _remember(batch, memories, out["recurrent_out"])
         nothing = np.empty((count, 0), np.float32)

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from fastagents.collection.dispatcher import Dispatcher
 from fastagents.collection.launching import LaunchGate
@@ -17,11 +18,16 @@ from fastagents_comms.lifeline import Lifeline
 from fastagents_comms.server import serve
 
 
-def collect(plan: CollectorPlan, receive: Callable[[], Sequence[Command]], emit: Callable[[Event], None]) -> None:
+def collect(
+    plan: CollectorPlan,
+    receive: Callable[[], Sequence[Command]],
+    emit: Callable[[Event], None],
+    acting_pipe: Any = None,
+) -> None:
     """`receive` blocks, and returns a Stop once the supervisor is gone."""
     gc.freeze()  # or every full collection walks all the imported modules
     with contextlib.closing(Lifeline()) as lifeline:
-        main = _Collector(plan, receive, emit).run(lifeline)
+        main = _Collector(plan, receive, emit).run(lifeline, acting_pipe)
         if sys.platform == "win32":
             asyncio.run(main)
         else:
@@ -38,8 +44,8 @@ class _Collector:
         self._newcomers: asyncio.Queue[tuple[SeatPlan, ...]] = asyncio.Queue()  # an empty tuple ends the collector
         self._newcomers.put_nowait(plan.seats)
 
-    async def run(self, lifeline: Lifeline) -> None:
-        dispatcher = Dispatcher(self._plan, self._emit, self._fail)
+    async def run(self, lifeline: Lifeline, acting_pipe: Any) -> None:
+        dispatcher = Dispatcher(self._plan, self._emit, self._fail, acting_pipe)
         gate = LaunchGate(self._plan.loading_at_once)
         threading.Thread(target=self._listen, args=(asyncio.get_running_loop(), dispatcher), daemon=True).start()
         seats: list[Seat] = []

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -59,10 +60,17 @@ class _Turn:
 
 
 class Dispatcher:
-    def __init__(self, plan: CollectorPlan, emit: Callable[[Event], None], fail: Callable[[Exception], None]) -> None:
+    def __init__(
+        self,
+        plan: CollectorPlan,
+        emit: Callable[[Event], None],
+        fail: Callable[[Exception], None],
+        acting_pipe: Any = None,
+    ) -> None:
         self._plan = plan
         self._emit = emit
         self._fail = fail
+        self._acting_pipe = acting_pipe
         self._loop = asyncio.get_running_loop()
         self._rng = np.random.default_rng([plan.seed, plan.index])
         self._parameters = plan.parameters
@@ -105,7 +113,7 @@ class Dispatcher:
         for command in commands:
             match command:
                 case Policy():
-                    self._actors.update(dict.fromkeys(command.keys, Actor(command, self._rng)))
+                    self._actors.update(dict.fromkeys(command.keys, Actor(command, self._rng, self._acting_pipe)))
                     self._ledger(command.brain.behavior)  # which holds the players until its first allowance
                 case Allow():
                     self._ledger(command.behavior).allowance = command

@@ -2,6 +2,9 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
 
 from fastagents_comms.agents import Brain
 from fastagents_comms.conversation import Hello
@@ -42,13 +45,23 @@ class CollectorPlan:
 # Commands, from the supervisor.
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Weights:
+    """In place of an acting graph, for a network that the learner's process runs."""
+
+    serial: int
+    behavior: str
+    arrays: dict[str, NDArray[Any]]
+    memory_size: int
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     """From now on the agents of these keys act with this model."""
 
     keys: tuple[str, ...]
     brain: Brain  # the shapes that the model was built for
-    model: bytes  # the acting graph
+    model: bytes | Weights  # as bytes, the acting graph
     version: int
     deterministic: bool
     record: bool  # false for a self-play opponent

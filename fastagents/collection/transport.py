@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -32,14 +33,17 @@ class LocalCollectors:
         self._deliver = deliver
         self._pipes: dict[int, Any] = {}
         self._processes: list[Any] = []
+        self.acting_pipes: queue.SimpleQueue[Any] = queue.SimpleQueue()  # a second one each, for the acting server
 
     def start(self, plan: CollectorPlan) -> None:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        process = context.Process(target=_collector_main, args=(plan, theirs))
-        with _inherited(_COLLECTOR_ENVIRONMENT), theirs:
+        our_acting, their_acting = context.Pipe()
+        process = context.Process(target=_collector_main, args=(plan, theirs, their_acting))
+        with _inherited(_COLLECTOR_ENVIRONMENT), theirs, their_acting:
             process.start()
         self._pipes[plan.index] = ours
+        self.acting_pipes.put(our_acting)
         self._processes.append(process)
         threading.Thread(target=self._read, args=(plan.index, ours), daemon=True).start()
 
@@ -80,7 +84,7 @@ def _inherited(variables: dict[str, str]) -> Iterator[None]:
             signal.signal(signal.SIGINT, handler)
 
 
-def _collector_main(plan: CollectorPlan, pipe: Any) -> None:
+def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
     for number in STOP_SIGNALS:  # stopping is the supervisor's decision
         signal.signal(number, lambda *_: None)
     from fastagents.collection.collector import collect
@@ -96,4 +100,4 @@ def _collector_main(plan: CollectorPlan, pipe: Any) -> None:
         with contextlib.suppress(OSError):
             pipe.send(event)
 
-    collect(plan, receive, emit)
+    collect(plan, receive, emit, acting_pipe)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fastagents.collection.messages import Delivery, Policy, collector_of
+from fastagents.collection.messages import Delivery, Policy, Weights, collector_of
 from fastagents.config.document import to_plain
 from fastagents.results.boards import BoardWriter
 from fastagents.results.lines import ConsoleWriter, settings_text
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class Updated:
     report: Report
-    model: bytes
+    model: bytes | Weights
 
 
 class Behavior:
@@ -57,7 +57,7 @@ class Behavior:
         logger.info("Hyperparameters for behavior name %s: \n%s", self.name, self._settings_text)
         self.model = Model(brain, settings, package, run)
         self.step = self._summarized = self._checkpointed = self.model.first_step
-        self._acting = self.model.trainer.acting_model()
+        self._acting = self.model.acting_model()
         self._version = self.model.trainer.version
         self.overlap = run.overlaps(settings)
         self.holds_players = False
@@ -126,7 +126,7 @@ class Behavior:
             torch.set_num_threads(threads)
             with self._run.timers.timing(f"{self.name}.update"):
                 report = self.model.update(work.pop(), step)
-                return Updated(report, trainer.acting_model())
+                return Updated(report, self.model.acting_model())
 
         return update
 
@@ -172,7 +172,7 @@ class Behavior:
     def _publish(self) -> None:
         self._run.crew.send([self._policy(list(self._keys), self._acting, record=True)])
 
-    def _policy(self, teams: list[int], model: bytes, *, record: bool) -> Policy:
+    def _policy(self, teams: list[int], model: bytes | Weights, *, record: bool) -> Policy:
         keys = tuple(self._keys[team] for team in teams)
         return Policy(keys, self._brain, model, self._version, self.settings.network_settings.deterministic, record)
 

@@ -3,8 +3,6 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-import torch
-
 from fastagents.config import RunOptions
 from fastagents.plan import Plan
 from fastagents.results.folder import RunFolder
@@ -12,9 +10,11 @@ from fastagents.results.status import Status
 from fastagents.results.timers import Timers
 from fastagents.speed.limit import Governor
 from fastagents.speed.usage import UsageMonitor
+from fastagents.training.acting_server import ActingServer
 from fastagents.training.crew import Crew
 from fastagents.training.curriculum import Curricula
 from fastagents.training.pacing import overlaps
+from fastagents.training.placement import Placement
 from fastagents_trainers.settings import TrainerSettings
 
 
@@ -22,7 +22,8 @@ from fastagents_trainers.settings import TrainerSettings
 class RunContext:
     options: RunOptions
     seed: int
-    device: torch.device
+    placement: Placement
+    acting: ActingServer
     folder: RunFolder
     status: Status
     timers: Timers

@@ -1,19 +1,26 @@
 """A behavior's trainer and its files: where its first weights come from, and where its last go."""
 
 import logging
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
+from fastagents.collection.messages import Weights
 from fastagents.results.checkpoints import Checkpoint, CheckpointFiles
 from fastagents.results.folder import CHECKPOINT
 from fastagents.results.takeover import keep_run
 from fastagents.training.context import RunContext
+from fastagents.training.placement import CPU
 from fastagents_comms.agents import Brain
 from fastagents_comms.demos import load_demonstrations
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import Version
 from fastagents_trainers import state
 from fastagents_trainers.export import package_notice
+from fastagents_trainers.gpu.turns import using
 from fastagents_trainers.registry import trainer_class
 from fastagents_trainers.settings import GAILSettings, TrainerSettings
 from fastagents_trainers.trainer import Report, Setup, Trainer
@@ -36,18 +43,34 @@ class Model:
 
         layout = run.options.fastagents.image_layout
         demos = {path: load_demonstrations(path, brain.spec, package, layout) for path in _demo_paths(settings)}
-        setup = Setup(brain.spec, brain.byte_images, settings, run.device, demos)
-        self.trainer: Trainer[Any] = trainer_class(settings.trainer_type)(setup)
+        setup = Setup(brain.spec, brain.byte_images, settings, CPU, demos)
+        self._device = run.placement.learner(self._name, setup)
         self._resumed_from: Path | None = None
-        self._load(settings)
-        if not run.inference:
-            self.trainer.start(self.first_step, self._resumed_from)
-            keep_run(run.folder.path)
-        self.trainer.unity_model(package)  # so that export cannot fail hours from now
+        with using(self._device):
+            self.trainer: Trainer[Any] = trainer_class(settings.trainer_type)(replace(setup, device=self._device))
+            self._load(settings)
+            if not run.inference:
+                self.trainer.start(self.first_step, self._resumed_from)
+                keep_run(run.folder.path)
+            self.trainer.unity_model(package)  # so that export cannot fail hours from now
+            self._served = run.placement.is_served(self._name, self.trainer)
+            if self._served:
+                run.acting.serve(self._name, self.trainer.actor)
         if notice := package_notice(self.trainer.actor, package):
             logger.warning("%s", notice)
 
+    def acting_model(self, weights: Mapping[str, Tensor] | None = None) -> bytes | Weights:
+        """What collectors act with: the policy as it is, or an earlier copy, which may be asked for in an update."""
+        if self._served:
+            return self._run.acting.weights(self._name, self.trainer.weights() if weights is None else weights)
+        with using(self._device if weights is None else CPU):
+            return self.trainer.acting_model(weights)
+
     def update(self, work: Any, step: int) -> Report:
+        with using(self._device):
+            return self._checked_update(work, step)
+
+    def _checked_update(self, work: Any, step: int) -> Report:
         try:
             return self.trainer.update(work, step)
         finally:
@@ -59,7 +82,9 @@ class Model:
                 )
 
     def save(self, step: int, extras: dict[str, Any], reward: float | None, *, final: bool) -> None:
-        if not self._spoilt:
+        if self._spoilt:
+            return
+        with using(self._device):
             extras = {"trainer": state.on_cpu(self.trainer.extra_state()), **extras}
             checkpoint = Checkpoint(step, state.save(self.trainer.modules()), extras)
             self._files.save(checkpoint, self.trainer.unity_model(self._package), reward, final=final)

@@ -48,7 +48,7 @@ class Rival(Behavior):
             self._ladder.restore(saved)
             if self._league.learning_team is None:
                 self._league.learning_team = saved["learning_team"]
-        self.model.trainer.acting_model(weights)  # its copy of the network must not be made during an update
+        self.model.acting_model(weights)  # its copy of the network must not be made during an update
         self._league.ladders.append(self._ladder)
         rivals.members.append(self)
 
@@ -95,7 +95,7 @@ class Rival(Behavior):
         return [
             self._policy(
                 [team],
-                self._acting if opponent is ladder.latest else self.model.trainer.acting_model(opponent.weights),
+                self._acting if opponent is ladder.latest else self.model.acting_model(opponent.weights),
                 record=False,
             )
             for team, opponent in ladder.opponents.items()

@@ -93,7 +93,7 @@ class Tuner:
             | ({} if run.editor else {"players": run.usage.peak.players_mb}),
             gpu_percent=fmean(busy for busy, _ in gpu) if gpu else None,
             gpu_memory_mb=max(used for _, used in gpu) if gpu else None,
-            device=run.device.type,
+            device=run.placement.used.type,
             players=run.crew.players,
             collectors=len(run.crew.plans),
             editor=run.editor,

@@ -23,8 +23,8 @@ def graphs(monkeypatch):
     """Calling it makes the CPU a device that captures."""
     monkeypatch.setattr(FakeRecorder, "replays", 0)
     monkeypatch.setattr(FusedDescent, "suits", lambda *_: False)
-    with torch.backends.mkldnn.flags(enabled=False):  # its LSTM passes on a workspace that cannot be copied
-        yield lambda recorder=FakeRecorder: monkeypatch.setitem(capture.RECORDERS, "cpu", recorder)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM passes on a workspace that cannot be copied
+    return lambda recorder=FakeRecorder: monkeypatch.setitem(capture.RECORDERS, "cpu", recorder)
 
 
 def test_each_call_is_one_step_and_its_result_outlives_the_next(graphs):

@@ -4,7 +4,7 @@ import copy
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -73,8 +73,8 @@ class Trainer(ABC, Generic[Work]):
         """Learns, and raises `version` by one."""
 
     @abstractmethod
-    def rehearse(self, experience: Experience) -> Iterator[int]:
-        """Takes gradient steps on this without end, a few at a time, and yields how many. It spoils the trainer."""
+    def rehearsal(self, experience: Experience, count: int) -> Callable[[], object]:
+        """A function that takes `count` gradient steps on this, to be timed. It spoils the trainer."""
 
     @abstractmethod
     def modules(self) -> dict[str, nn.Module | Adam]:

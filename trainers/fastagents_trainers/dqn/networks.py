@@ -13,6 +13,7 @@ from fastagents_trainers.networks.graph import FLOAT, Graph
 from fastagents_trainers.settings import NetworkSettings
 
 _SHARPNESS = 1e7  # turns probabilities that differ in their sixth digit into 1 and 0
+_MOST_EXPLORATION = 1 - 1e-5  # the best choice stays the likeliest, because zero noise must pick it
 
 
 class GreedyHead(DiscreteHead):
@@ -23,6 +24,12 @@ class GreedyHead(DiscreteHead):
     def __init__(self, inputs: int, sizes: Sequence[int]) -> None:
         super().__init__(inputs, sizes)
         self.register_buffer("exploration", torch.zeros(()))
+
+    def _acting_log_probs(self, encoding: Tensor, masks: Tensor) -> Tensor:
+        values, share = self.forward(encoding, masks), self.exploration.clamp(max=_MOST_EXPLORATION)
+        is_best = torch.zeros_like(values).scatter_(2, values.argmax(2, keepdim=True), 1.0)
+        uniform = torch.where(values > BLOCKED, 0.0, values).softmax(2)
+        return (uniform * share + is_best * (1 - share)).log()
 
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
         """All probability is on the best choice, so a package that samples gets it too."""
@@ -39,8 +46,7 @@ class GreedyHead(DiscreteHead):
             ceiling = op("Mul", op("Sub", allowed, 0.5), -2 * BLOCKED)
             best = op("ArgMax", op("Min", graph.linear(encoding, layer), ceiling), axis=1, keepdims=1)
             is_best = op("Cast", op("Equal", best, torch.arange(size)), to=FLOAT)
-            # The best choice stays the likeliest even at a chance of 1, because zero noise must pick it.
-            share = min(chance, 1 - 1e-5)
+            share = min(chance, _MOST_EXPLORATION)
             probs = op("Add", op("Mul", op("Softmax", ceiling, axis=1), share), op("Mul", is_best, 1 - share))
             choices.append(op("ArgMax", op("Add", op("Log", probs), gumbel), axis=1, keepdims=1))
             log_probs = op("Log", op("Add", probs, EPSILON))

@@ -65,6 +65,15 @@ class ContinuousHead(nn.Module):
         unsquashed = actions.clamp(EPSILON - 1, 1 - EPSILON).atanh()
         return gaussian.log_prob(unsquashed) - log_tanh_slope(unsquashed), gaussian.entropy()
 
+    def act(self, encoding: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """What `write_acting` computes."""
+        gaussian = self.forward(encoding)
+        sample = torch.addcmul(gaussian.mean, gaussian.std, noise)
+        action, log_probs = self.action(sample), gaussian.log_prob(sample)
+        if self.squashed:
+            return action, action, log_probs - log_tanh_slope(sample), gaussian.entropy()
+        return action, action.clamp(-CLIP, CLIP) / CLIP, log_probs, gaussian.entropy()
+
     def write_unity(self, graph: Graph, encoding: str) -> tuple[str, str]:
         """The mean and a sample, both still to pass `write_unity_scale`."""
         mean = graph.linear(encoding, self.mu)

@@ -56,6 +56,16 @@ class DiscreteHead(nn.Module):
         log_probs = (probs + EPSILON).log()
         return log_probs.gather(2, actions.long()[:, :, None]).squeeze(2), -(probs * log_probs).sum((1, 2))
 
+    def act(self, encoding: Tensor, masks: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """What `write_acting` computes."""
+        exact_log_probs = self._acting_log_probs(encoding, masks)
+        choices, probs = (exact_log_probs + self.by_branch(noise)).argmax(2), exact_log_probs.exp()
+        log_probs = (probs + EPSILON).log()
+        return choices, log_probs.gather(2, choices[:, :, None]).squeeze(2), -(probs * log_probs).sum((1, 2))
+
+    def _acting_log_probs(self, encoding: Tensor, masks: Tensor) -> Tensor:
+        return self.forward(encoding, masks).log_softmax(2)
+
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
         """Each branch's probabilities."""
         probs = []

@@ -1,7 +1,7 @@
 """What PPO and POCA share: from a full buffer to new weights. They differ in their critics."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -120,16 +120,18 @@ class OnPolicyTrainer(Trainer[Rollout]):
 
         return Targets(anchor, weighted, returns, estimates.memory, baselines), read_report
 
-    def rehearse(self, experience: Experience) -> Iterator[int]:
+    def rehearsal(self, experience: Experience, count: int) -> Callable[[], object]:
         self.add(experience)
         batch = Batch(self.take(), self.setup.device)
         targets, size = self.prepare(batch)[0], max(1, self.hyper.batch_size // batch.sequence_length)
-        while True:
-            minibatches = torch.randint(len(batch.sequences), (2, size), device=batch.device)
+        minibatches = torch.randint(len(batch.sequences), (count, size), device=batch.device)
+
+        def learn() -> None:
             steps = self.descent.steps(batch, targets, self.rates(0), minibatches)
             for sequences, _ in zip(minibatches, steps, strict=True):
                 self._rewards.learn(batch, sequences)
-            yield len(minibatches)
+
+        return learn
 
     def modules(self) -> dict[str, nn.Module | Adam]:
         of_signals = {key: module for signal in self.signals.values() for key, module in signal.modules().items()}

@@ -3,7 +3,7 @@
 import logging
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -149,13 +149,10 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
         self.version += 1
         return report
 
-    def rehearse(self, experience: Experience) -> Iterator[int]:
+    def rehearsal(self, experience: Experience, count: int) -> Callable[[], object]:
         self.buffer.add(experience)
         self.prepare(0, self.hyper.learning_rate)
-        numbers = range(1, 3 if self.useful_threads > 1 else 17)
-        while True:
-            self._train(numbers, 0, self.hyper.learning_rate)
-            yield len(numbers)
+        return lambda: self._train(range(1, count + 1), 0, self.hyper.learning_rate)
 
     def signal_modules(self) -> dict[str, nn.Module]:
         return {key: module for signal in self.signals.values() for key, module in signal.modules().items()}

@@ -1,0 +1,118 @@
+"""Where each behavior learns and acts: as the flags say, or wherever its own network is timed to be faster."""
+
+import copy
+import logging
+import pickle
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+
+from fastagents.collection.served import Arrays
+from fastagents.config import RunOptions
+from fastagents.plan import Plan
+from fastagents_comms.errors import UserError
+from fastagents_trainers.gpu.acting import act
+from fastagents_trainers.gpu.rehearsal import least_seconds, made_up_records, step_seconds
+from fastagents_trainers.gpu.turns import using
+from fastagents_trainers.trainer import Setup, Trainer
+
+logger = logging.getLogger(__name__)
+
+CPU = torch.device("cpu")
+_AGENTS = 16  # in the message that acting is timed with
+_ACTING_BUDGET_S = 0.1
+_DETOUR_S = 0.001  # allowed for waking two processes, and for sharing the interpreter with the learner
+_ACTING_MARGIN = 2  # allowed for sharing the GPU with updates
+
+
+class Placement:
+    """`device` is the one asked for, or else the best that there is."""
+
+    def __init__(self, options: RunOptions, plan: Plan, device: torch.device) -> None:
+        self._options = options
+        self._plan = plan
+        self._device = device
+        self.used = CPU  # `device`, once a behavior learns on it
+        if options.fastagents.acting == "learner" and device.type == "mps":
+            raise UserError("--acting learner cannot share mps with the updates. Use --acting collectors.")
+
+    def learner(self, name: str, setup: Setup) -> torch.device:
+        device = self._device
+        if device.type != "cpu" and self._options.torch_settings.device is None:
+            device = CPU if self._options.checkpoint_settings.inference else self._faster_learner(name, setup)
+        if device != CPU:
+            self.used = device
+        return device
+
+    def is_served(self, name: str, trainer: Trainer[Any]) -> bool:
+        """Whether the learner's process acts for the collectors."""
+        choice, device = self._options.fastagents.acting, self._device
+        if choice == "learner":
+            logger.info("%s acts in the learner's process, on %s (as --acting asks).", name, device)
+        if choice != "auto" or device.type != "cuda":
+            return choice == "learner"
+        try:
+            with using(device):
+                own, served = acting_seconds(trainer, device, self._plan.collectors)
+        except Exception as error:
+            logger.warning("%s acts in the collectors, because a trial on %s failed: %s", name, device, error)
+            return False
+        wins = served is not None and served * _ACTING_MARGIN + _DETOUR_S < own
+        logger.info(
+            "%s acts %s (%d agents take %.2f ms in a collector%s).%s",
+            name,
+            f"in the learner's process, on {device}" if wins else "in the collectors",
+            _AGENTS,
+            own * 1000,
+            "" if served is None else f", and those of all collectors {served * 1000:.2f} ms on {device}",
+            "" if served is None else self._pin(f"--acting {'learner' if wins else 'collectors'}"),
+        )
+        return wins
+
+    def _faster_learner(self, name: str, setup: Setup) -> torch.device:
+        gpu, threads = self._device, self._options.fastagents.torch_threads or self._plan.most_torch_threads
+        with using(gpu):  # which also keeps other behaviors' updates off it
+            on_cpu = step_seconds(replace(setup, device=CPU), threads)
+            try:
+                with using(gpu):
+                    on_gpu = step_seconds(replace(setup, device=gpu), 1)
+            except Exception as error:
+                logger.warning("%s learns on cpu, because a trial on %s failed: %s", name, gpu, error)
+                return CPU
+        device = gpu if on_gpu < on_cpu else CPU
+        logger.info(
+            "%s learns on %s (a gradient step takes %.2f ms on %s and %.2f ms on cpu).%s",
+            *(name, device, on_gpu * 1000, gpu, on_cpu * 1000, self._pin(f"--torch-device {device}")),
+        )
+        return device
+
+    def _pin(self, flag: str) -> str:
+        seeded = self._options.env_settings.seed != -1
+        return f" Timings vary, so to repeat this seeded run, add {flag}." if seeded else ""
+
+
+def acting_seconds(trainer: Trainer[Any], device: torch.device, collectors: int) -> tuple[float, float | None]:
+    """For one message in a collector, and for one from each collector on `device` unless that cannot win."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(trainer.acting_model(), options, providers=["CPUExecutionProvider"])
+    feed = _feed(trainer.setup, _AGENTS)
+    feed = {tensor.name: feed[tensor.name] for tensor in session.get_inputs()}
+    own = least_seconds(lambda: session.run(None, feed), _ACTING_BUDGET_S)
+    if own <= _DETOUR_S:
+        return own, None
+    actor, everyone = copy.deepcopy(trainer.actor).to(device), _feed(trainer.setup, _AGENTS * collectors)
+    act(actor, everyone)  # loads kernels
+    return own, least_seconds(lambda: act(actor, pickle.loads(pickle.dumps(everyone))), _ACTING_BUDGET_S)
+
+
+def _feed(setup: Setup, agents: int) -> Arrays:
+    records = made_up_records(setup, agents)
+    masks = records.allowed.astype(np.float32)
+    feed = {f"obs_{index}": sensor for index, sensor in enumerate(records.obs)}
+    feed |= {"normal_noise": records.continuous, "action_masks": masks, "gumbel_noise": masks}
+    return feed | ({"recurrent_in": records.memory} if records.memory.size else {})
