@@ -77,10 +77,10 @@ def main() -> int:
     passed = True
     for title, where, goal in (("4 CPU threads", torch.device("cpu"), 10), (str(device), device, 3)):
         seconds, reference = measure(where, arguments.updates, captured=False)
-        error = float((gradient - reference).norm() / reference.norm())
+        gap = float((gradient - reference).norm() / reference.norm())
         print(f"Eager on {title}: {seconds * 1000:.1f} ms, {seconds / ours:.1f}x (goal {goal}x).")
-        print(f"  The gradients differ by {error:.1e} of their norm (goal {TOLERANCE:.0e}).")
-        passed &= seconds / ours >= goal and error < TOLERANCE
+        print(f"  The gradients differ by {gap:.1e} of their norm (goal {TOLERANCE:.0e}).")
+        passed &= seconds / ours >= goal and gap < TOLERANCE
     return 0 if passed else 1
 
 

@@ -86,10 +86,10 @@ class OwnSettings:
         Flag("pause players during updates", "--sync", sets="sync"),
         Flag("keep players running during updates", "--overlap", sets="overlap"),
     ] = None
-    acting: Annotated[Literal["auto", "collectors", "learner"], Flag("where the policy's network runs")] = "auto"
     image_layout: Annotated[Literal["auto", "chw", "hwc"], Flag("order of the floats in uncompressed images")] = "auto"
     cpu_limit: Annotated[str | None, Flag("keep trainer and players within 50%% of the machine, or N cores")] = None
     bind: Annotated[str | None, Flag("serve this IP address too, not only loopback")] = None
+    acting: Annotated[Literal["auto", "collectors", "learner"], Flag("where the policy's network runs")] = "auto"
     auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"
     demo: Annotated[bool, NoKey(), Flag("train a built-in scene, without Unity")] = False
 

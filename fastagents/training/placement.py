@@ -1,6 +1,7 @@
 """Where each behavior learns and acts: as the flags say, or wherever its own network is timed to be faster."""
 
 import copy
+import gc
 import logging
 import pickle
 from dataclasses import replace
@@ -82,6 +83,9 @@ class Placement:
             except Exception as error:
                 logger.warning("%s learns on cpu, because a trial on %s failed: %s", name, gpu, error)
                 return CPU
+            finally:
+                gc.collect()  # the trial's graphs and networks, before a replay buffer looks for free memory
+                torch.cuda.empty_cache()
         device = gpu if on_gpu < on_cpu else CPU
         logger.info(
             "%s learns on %s (a gradient step takes %.2f ms on %s and %.2f ms on cpu).%s",

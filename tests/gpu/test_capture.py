@@ -1,5 +1,8 @@
 """The captured steps, with a stand-in for CUDA graphs that freezes all that they freeze."""
 
+import importlib
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -13,6 +16,7 @@ from fastagents_trainers.gpu import capture
 from fastagents_trainers.gpu.capture import MOST_GRAPHS, WARM_UP_CALLS, Captured
 from fastagents_trainers.gpu.turns import using
 from fastagents_trainers.ppo.fused import FusedDescent
+from harness import TESTS
 from replay_games import CPU, tensors_of
 
 META = torch.device("meta")
@@ -98,6 +102,28 @@ def test_a_checkpoint_has_a_plain_adam_and_resumes_into_a_captured_one(graphs):
         torch.manual_seed(1)
         train(trainer)
     assert_close(tensors_of(second), tensors_of(first))
+
+
+def test_a_rate_on_the_device_is_copied_into_the_checkpoint(graphs):
+    graphs()
+    trainer = trainer_of("ppo_signals")
+    rate = trainer.signals["rnd"].optimizer.param_groups[0]["lr"]
+    (group,) = state.on_cpu(trainer.extra_state())["signals"]["rnd"]["optimizer"]["param_groups"]
+    assert group["lr"] == rate
+    assert group["lr"] is not rate
+
+
+def test_the_benchmark_compares_like_with_like(graphs, monkeypatch):
+    graphs()
+    monkeypatch.syspath_prepend(TESTS.parent)
+    benchmark = importlib.import_module("benchmarks.gpu")
+    hyper = replace(benchmark.SETTINGS.hyperparameters, batch_size=32, buffer_size=64)
+    monkeypatch.setattr(benchmark, "SETTINGS", replace(benchmark.SETTINGS, hyperparameters=hyper))
+    monkeypatch.setattr(benchmark, "RECORDS", 96)
+    eager = benchmark.measure(CPU, 1, captured=False)[1]
+    assert not FakeRecorder.replays
+    assert_close(benchmark.measure(CPU, 1, captured=True)[1], eager)
+    assert FakeRecorder.replays
 
 
 class OneDevice(TorchDispatchMode):

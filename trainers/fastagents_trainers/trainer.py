@@ -117,4 +117,5 @@ class Trainer(ABC, Generic[Work]):
 
     @cached_property
     def _understudy(self) -> Actor:
-        return copy.deepcopy(self.actor).cpu()
+        with using(self.setup.device):
+            return copy.deepcopy(self.actor).cpu()

@@ -1,6 +1,7 @@
 """Records a function's kernels as a CUDA graph."""
 
 import contextlib
+import gc
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ class CudaRecorder:
             main.wait_stream(self._stream)
 
     def record(self, function: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
+        gc.collect()  # an old graph that was freed during the capture would break it
         graph = torch.cuda.CUDAGraph()
         try:
             # torch.cuda.graph leaves its stream current if the capture ends in an error; the outer context undoes that.

@@ -84,7 +84,8 @@ def made_up_records(setup: Setup, count: int) -> Records:
 
 
 def _understudy(setup: Setup, rows: int) -> Trainer[Any]:
-    hyper = replace(setup.settings.hyperparameters, batch_size=rows, buffer_size=_RECORDS)
+    given: Any = setup.settings.hyperparameters  # each algorithm's is a dataclass
+    hyper = replace(given, batch_size=rows, buffer_size=_RECORDS)
     settings = replace(setup.settings, hyperparameters=hyper, behavioral_cloning=None)
     trainer: Trainer[Any] = trainer_class(settings.trainer_type)(replace(setup, settings=settings))
     return trainer
