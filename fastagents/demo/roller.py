@@ -8,7 +8,7 @@ from .scene import Actions, Array, Behavior, Sensor, Task
 
 HALF_FLOOR = 5.0  # metres
 TARGET_DISTANCE = (2.5, 4.0)
-REACH = 0.6
+REACH = 1.0
 STEP_SECONDS = 0.1
 ACCELERATION = 10.0  # metres a second squared, at an action of 1
 SPEED_KEPT = 0.95  # by friction, each step
@@ -24,8 +24,8 @@ class Roller(Task):
 
     behaviors = (Behavior("Roller", (Sensor("VectorSensor_size6", (6,)),), continuous=2),)
     max_steps = 60
-    best_return = 0.92
-    random_return = -1.0
+    best_return = 0.93
+    random_return = -0.95
 
     def reset(self) -> None:
         self.position, self.velocity, self.target = np.zeros((3, self.agents, 2))

@@ -5,7 +5,7 @@ behaviors:
     hyperparameters:
       batch_size: 256
       buffer_size: 2048
-      learning_rate: 1.0e-3
+      learning_rate: 2.0e-3
       beta: 1.0e-3
       epsilon: 0.2
       lambd: 0.95
@@ -17,8 +17,8 @@ behaviors:
       num_layers: 2
     reward_signals:
       extrinsic:
-        gamma: 0.97
+        gamma: 0.95
         strength: 1.0
     time_horizon: 32
-    max_steps: 80000
+    max_steps: 100000
     summary_freq: 5000
