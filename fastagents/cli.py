@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import yaml
 
-from fastagents import __version__
+from fastagents import __version__, export_command
 from fastagents.config import load, parse_flags, to_document
 from fastagents_comms.errors import UserError
 
@@ -85,7 +85,10 @@ def _check(argv: Sequence[str]) -> int:
     return 0
 
 
-_SUBCOMMANDS: dict[str, tuple[Command, str]] = {"check": (_check, _CHECK_HELP)}
+_SUBCOMMANDS: dict[str, tuple[Command, str]] = {
+    "check": (_check, _CHECK_HELP),
+    "export": (export_command.export, export_command.HELP),
+}
 
 
 def _dispatch(argv: Sequence[str]) -> int:

@@ -33,19 +33,35 @@ _BRIEF_SPIN = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "30000"}
 def train(options: RunOptions) -> None:
     """Raises UserError for anything that the user can put right."""
     timers = Timers()
+    folder = RunFolder(options)
+    with folder.claimed():
+        status = Status(folder.logs, resume=options.checkpoint_settings.resume)
+        if options.checkpoint_settings.resume:
+            _prepare_for_torch()
+            from fastagents.training.resuming import prepare_resume
+
+            if not prepare_resume(options, folder, status):
+                return
+        _train(options, folder, status, timers)
+
+
+def _prepare_for_torch() -> None:
+    """Has an effect only before torch is imported."""
+    for name, value in _BRIEF_SPIN.items():
+        os.environ.setdefault(name, value)
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that MPS lacks runs on the CPU
+
+
+def _train(options: RunOptions, folder: RunFolder, status: Status, timers: Timers) -> None:
     env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
-    folder = RunFolder(options)
-    folder.check()
     spare_seats = seats_in_order(options, seed, folder.logs)
     seats = list(itertools.islice(spare_seats, env.num_envs))
-    status = Status(folder.logs, resume=options.checkpoint_settings.resume)
     curricula = Curricula(options.environment_parameters or {}, seed, status)
     known = [*options.behaviors.values(), options.default_settings or TrainerSettings()]
     overlap = any(overlaps(own, settings) for settings in known)
     plan = make_plan(own, len(seats), overlap=overlap)
     collectors = plan_collectors(options, seats, plan, seed, curricula.frames())
-    folder.create()
     if own.bind is not None:
         logger.warning(
             "Serving %s. The protocol has no authentication or encryption: anyone who can reach it can act as a "
@@ -63,9 +79,7 @@ def train(options: RunOptions) -> None:
         crew = Crew(transport, collectors, spare_seats)
 
         # Importing torch takes seconds, during which the players are already loading.
-        for name, value in _BRIEF_SPIN.items():
-            os.environ.setdefault(name, value)
-        os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that MPS lacks runs on the CPU
+        _prepare_for_torch()
         import torch
 
         from fastagents.training.acting_server import ActingServer

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from fastagents.config.behaviors import read_behavior
 from fastagents.config.curricula import read_parameters, warn_of_unlisted_behaviors
+from fastagents.config.durations import read_duration
 from fastagents.config.flags import CommandLine, Typed
 from fastagents.config.flat_format import is_flat, upgrade
 from fastagents.config.lookup import made_deterministic
@@ -79,7 +80,7 @@ def _read_options(root: Node) -> RunOptions:
         behaviors=lambda section: _behaviors(section, defaults),
         env_settings=lambda section: build(EnvSettings, section, env_args=_env_args),
         environment_parameters=read_parameters,
-        fastagents=lambda section: build(OwnSettings, section, cpu_limit=_cpu_limit),
+        fastagents=lambda section: build(OwnSettings, section, cpu_limit=_cpu_limit, max_time=read_duration),
     )
     if not options.deterministic:
         return options

@@ -2,25 +2,37 @@
 
 import contextlib
 import json
+import logging
 import os
-import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fastagents_comms.errors import UserError
 
-_FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|[. ]$')
-_RESERVED = re.compile(
-    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|run_logs|mlagents_backup(_\d+)?|configuration\.yaml", re.IGNORECASE
-)
+logger = logging.getLogger(__name__)
+
+_DRAFTS = ("*.pt.tmp", "*.onnx.tmp", "*.json.tmp", "*.yaml.tmp")
 _REPLACE_TRIES = 10
 
 
-def file_name(name: str) -> str:
-    """A name from a player as one path component that is valid on every system. Ordinary names stay as they are."""
-    safe = _FORBIDDEN.sub(lambda found: f"%{ord(found[0]):02X}", name)
-    return f"%{safe}" if not safe or _RESERVED.fullmatch(safe) else safe
+class WriteError(UserError):
+    """A file could not be written, and is as it was."""
+
+    def __init__(self, path: Path, error: OSError) -> None:
+        super().__init__(
+            f"Cannot write {path}: {error.strerror}. Earlier files are intact. Make room, or close what holds the file."
+        )
+
+
+@contextlib.contextmanager
+def warning_if_unwritten() -> Iterator[None]:
+    """For files that are not worth ending a run for."""
+    try:
+        yield
+    except WriteError as error:
+        logger.warning("%s", error)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -33,16 +45,26 @@ def write_atomically(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
         _replace(draft, path)
     except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        raise UserError(
-            f"Cannot write {path}: {error.strerror}. Earlier files are intact; make room or close what holds the file, "
-            "then use --resume."
-        ) from None
+        remove(draft)
+        raise WriteError(path, error) from None
+    _sync_folder(path.parent)
 
 
 def write_json(path: Path, document: Any) -> None:
     write_atomically(path, json.dumps(document, indent=4).encode())
+
+
+def remove(path: Path) -> None:
+    """If it can."""
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed run left."""
+    for pattern in _DRAFTS:
+        for draft in folder.glob(pattern):
+            remove(draft)
 
 
 def _replace(draft: Path, path: Path) -> None:
@@ -53,3 +75,13 @@ def _replace(draft: Path, path: Path) -> None:
             return
         time.sleep(0.2)
     draft.replace(path)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename outlast a power cut. Windows cannot open a folder, and keeps renames in order by its journal."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,29 +1,39 @@
 """A run's folder: where things go, and whether a run may start there."""
 
+import contextlib
 import logging
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 from fastagents.config import RunOptions, to_document
-from fastagents.results.files import file_name, write_atomically
+from fastagents.results.files import remove, remove_drafts, warning_if_unwritten, write_atomically
+from fastagents.results.lock import LOCK, sole_writer
+from fastagents.results.names import BehaviorFolders, run_path
+from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 
 CHECKPOINT = "checkpoint.pt"
+AUTOSAVE = "autosave.pt"
+_FORCING = "forcing"  # in run_logs, from the start of a run with --force until it has a checkpoint
+_NOT_RESULTS = ("run_logs/Player-*.log", f"run_logs/{LOCK}", f"run_logs/{_FORCING}", "*.tmp")
 
 
 class RunFolder:
     def __init__(self, options: RunOptions) -> None:
         self._options = options
         self._rules = options.checkpoint_settings
-        self.path = Path(self._rules.results_dir, self._rules.run_id)
+        self.path = run_path(self._rules.results_dir, self._rules.run_id)
         self.logs = self.path / "run_logs"
+        self._behaviors = BehaviorFolders(self.path)
 
     def behavior(self, name: str) -> Path:
-        return self.path / file_name(name)
+        return self._behaviors[name]
 
     def check(self) -> None:
         """Raises if the run may not start. Changes nothing."""
@@ -36,7 +46,7 @@ class RunFolder:
 
     def _check(self) -> None:
         rules = self._rules
-        if rules.resume and not self._holds_a_run():
+        if rules.resume and not (self.logs.is_dir() or self._holds_a_run()):
             raise UserError(f"There is no run to resume in {self.path}. Check --run-id, or leave out --resume.")
         if self._holds_a_run() and not (rules.resume or rules.force):
             raise UserError(
@@ -48,6 +58,29 @@ class RunFolder:
         for name, settings in self._options.behaviors.items():
             if not (rules.resume and (self.behavior(name) / CHECKPOINT).is_file()):
                 self.initial_weights(name, settings)
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Checks and creates the folder, and keeps other runs out of it. A run that only infers needs no lock."""
+        self.check()
+        self.create()
+        with contextlib.ExitStack() as stack:
+            if not self._rules.inference:
+                stack.enter_context(sole_writer(self.logs))
+                self.check()  # another run may have come and gone meanwhile
+                self._remove_drafts()
+                self._note_forcing(stack)
+            yield
+
+    def disown_earlier_run(self, status: Status) -> None:
+        """Before a run that is not resumed writes its first file."""
+        if not self._rules.resume and (checkpoints := list(self.path.glob("*/*.pt"))):
+            status.disown(checkpoints)
+            with warning_if_unwritten():
+                status.save()
+
+    def note_first_checkpoints(self) -> None:
+        remove(self.logs / _FORCING)
 
     def create(self) -> None:
         try:
@@ -61,9 +94,9 @@ class RunFolder:
         if settings.init_path:
             path = Path(settings.init_path)
             if source and path.name == settings.init_path:
-                path = source / file_name(name) / path
+                path = BehaviorFolders(source)[name] / path
         elif source:
-            path = source / file_name(name) / CHECKPOINT
+            path = BehaviorFolders(source)[name] / CHECKPOINT
             if not path.is_file() and name not in self._options.behaviors:
                 logger.warning("%s has no checkpoint of behavior %s, which starts from scratch.", source, name)
                 return None
@@ -84,12 +117,34 @@ class RunFolder:
 
     def write_configuration(self, options: RunOptions) -> None:
         text = yaml.safe_dump(to_document(options), sort_keys=False)
-        write_atomically(self.path / "configuration.yaml", text.encode())
+        with warning_if_unwritten():
+            write_atomically(self.path / "configuration.yaml", text.encode())
+
+    def _remove_drafts(self) -> None:
+        for folder in (self.path, *self.path.iterdir()):
+            is_nested_run = folder != self.path and os.path.isdir(folder / "run_logs")
+            if os.path.isdir(folder) and not is_nested_run:
+                remove_drafts(folder)
+
+    def _note_forcing(self, stack: contextlib.ExitStack) -> None:
+        """Only a kill leaves the mark behind."""
+        mark = self.logs / _FORCING
+        if self._rules.resume:
+            if mark.exists():
+                logger.warning(
+                    "A run with --force was killed before its first checkpoint, so what is resumed from %s may be the "
+                    "run that it was to replace. Use --force again to start afresh.",
+                    self.path,
+                )
+        elif self._holds_a_run():
+            with contextlib.suppress(OSError):
+                mark.touch(exist_ok=False)
+                stack.callback(remove, mark)
 
     def _source(self) -> Path | None:
         source = self._rules.initialize_from
-        return Path(self._rules.results_dir, source) if source else None
+        return run_path(self._rules.results_dir, source) if source else None
 
     def _holds_a_run(self) -> bool:
-        """A start that never met a behavior leaves only players' logs, which do not count."""
-        return any(path.is_file() and not path.match("run_logs/Player-*.log") for path in self.path.rglob("*"))
+        """A start that never met a behavior leaves only players' logs and the lock, which do not count."""
+        return any(path.is_file() and not any(map(path.match, _NOT_RESULTS)) for path in self.path.rglob("*"))

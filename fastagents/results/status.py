@@ -1,6 +1,9 @@
 """`run_logs/training_status.json`: each behavior's checkpoints and ELO, and each parameter's lesson."""
 
 import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,7 @@ from fastagents.results.files import write_json
 from fastagents_comms.errors import UserError
 
 PEER_VERSION = "1.1.0"  # the release of mlagents whose files these are
+_OURS = "fastagents"  # a section that mlagents-learn carries along unread
 
 
 class Status:
@@ -22,6 +26,26 @@ class Status:
     def set(self, name: str, key: str, value: Any) -> None:
         self._sections.setdefault(name, {})[key] = value
 
+    def take_lessons(self, lessons: Mapping[str, int]) -> None:
+        """Those of the checkpoint being resumed, except where someone has changed `lesson_num` since our last save."""
+        saved = self.get(_OURS, "saved_lessons", {})
+        for name, number in lessons.items():
+            if self.get(name, "lesson_num") in (None, saved.get(name)):
+                self.set(name, "lesson_num", number)
+
+    def note_checkpoint(self, files: Iterable[Path], lessons: Mapping[str, int]) -> None:
+        self.set(_OURS, "saved_lessons", dict(lessons))
+        for file in files:
+            self.get(_OURS, "earlier_run", {}).pop(_label(file), None)
+
+    def disown(self, checkpoints: Iterable[Path]) -> None:
+        """Marks files as those of a run that --force replaces, so that no resume takes them for this run's."""
+        self.set(_OURS, "earlier_run", {_label(file): _fingerprint(file) for file in checkpoints})
+
+    def is_of_earlier_run(self, checkpoint: Path) -> bool:
+        earlier = self.get(_OURS, "earlier_run", {})
+        return _label(checkpoint) in earlier and earlier[_label(checkpoint)] == _fingerprint(checkpoint)
+
     def save(self) -> None:
         self.set("metadata", "stats_format_version", "0.3.0")
         self.set("metadata", "mlagents_version", PEER_VERSION)
@@ -33,8 +57,8 @@ class Status:
             return {name: _checked(section) for name, section in json.loads(self._path.read_bytes()).items()}
         except (OSError, ValueError, TypeError, AttributeError, KeyError):
             raise UserError(
-                f"{self._path} is damaged. Delete it to resume without its list of checkpoints and with every "
-                "curriculum in its first lesson."
+                f"{self._path} is damaged. Delete it to resume without its list of checkpoints. Lessons then "
+                "come from the checkpoint or, after mlagents-learn, start again."
             ) from None
 
 
@@ -43,4 +67,19 @@ def _checked(section: dict[str, Any]) -> dict[str, Any]:
     counts = [section.get("lesson_num", 0), *(entry["steps"] for entry in section.get("checkpoints", []))]
     if not all(isinstance(n, int) and n >= 0 for n in counts) or not isinstance(section.get("elo", 0), int | float):
         raise ValueError
+    if not all(isinstance(section.get(key, {}), dict) for key in ("saved_lessons", "earlier_run")):
+        raise ValueError
     return section
+
+
+def _label(checkpoint: Path) -> str:
+    return f"{checkpoint.parent.name}/{checkpoint.name}"
+
+
+def _fingerprint(checkpoint: Path) -> int | None:
+    """Of the content, from the checksums that the archive lists."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return zlib.crc32(b"".join(member.CRC.to_bytes(4, "little") for member in archive.infolist()))
+    except Exception:  # zipfile raises many kinds, depending on where the damage is
+        return None

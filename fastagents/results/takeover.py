@@ -22,7 +22,7 @@ def is_peers(checkpoint: Path) -> bool:
         with zipfile.ZipFile(checkpoint) as archive:
             indices = [name for name in archive.namelist() if name.endswith("/data.pkl")]
             return any(OUR_KEY.encode() not in archive.read(name) for name in indices)
-    except (OSError, zipfile.BadZipFile):
+    except Exception:  # zipfile raises many kinds, depending on where the damage is
         return False
 
 

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from fastagents import __version__
-from fastagents.results.files import write_json
+from fastagents.results.files import warning_if_unwritten, write_json
 from fastagents.results.stats import Summary
 from fastagents.results.status import PEER_VERSION
 from fastagents_comms.replies import COMMUNICATION_VERSION
@@ -65,7 +65,8 @@ class Timers:
         }
         own = max(0.0, total - sum(self._seconds.values()))
         root = {"name": "root", "gauges": self._gauges, "metadata": about, "total": total, "count": 1, "self": own}
-        write_json(logs / "timers.json", root | {"children": children})
+        with warning_if_unwritten():
+            write_json(logs / "timers.json", root | {"children": children})
 
     def _gauge(self, name: str, value: float) -> None:
         gauge = self._gauges.setdefault(name, {"value": value, "min": value, "max": value, "count": 0})

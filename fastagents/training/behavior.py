@@ -1,8 +1,8 @@
 """One behavior's training: its steps, statistics, updates and checkpoints."""
 
 import logging
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -16,10 +16,12 @@ from fastagents.results.boards import BoardWriter
 from fastagents.results.lines import ConsoleWriter, settings_text
 from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
 from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
+from fastagents.training.best import SmoothedReward
 from fastagents.training.context import RunContext
 from fastagents.training.model import Model
 from fastagents.training.pacing import Pacer, chunk_size, may_collect
 from fastagents_comms.agents import Brain
+from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation
 from fastagents_comms.specs import Version
 from fastagents_trainers.assembly import Assembler
@@ -28,6 +30,8 @@ from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.trainer import Report
 
 logger = logging.getLogger(__name__)
+
+AUTOSAVE_S = 600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,9 @@ class Behavior:
         logger.info("Hyperparameters for behavior name %s: \n%s", self.name, self._settings_text)
         self.model = Model(brain, settings, package, run)
         self.step = self._summarized = self._checkpointed = self.model.first_step
+        self._saved_at_s, self._saved = run.timers.elapsed_s, (self.step, self.model.trainer.version)
+        self._lessons = run.curricula.lesson_numbers()
+        self._smoothed = SmoothedReward(self.step, settings.summary_freq)
         self._acting = self.model.acting_model()
         self._version = self.model.trainer.version
         self.overlap = run.overlaps(settings)
@@ -76,6 +83,8 @@ class Behavior:
                 run.folder.clear_events(self.name)
             board = BoardWriter(run.folder.behavior(self.name), self._settings_text)
             self._writers.append(run.resources.enter_context(closing(board)))
+            if not self.model.has_checkpoint:
+                self._autosave()
 
     @property
     def finished(self) -> bool:
@@ -84,6 +93,11 @@ class Behavior:
     @property
     def training(self) -> bool:
         return not (self._run.inference or self.finished)
+
+    @property
+    def smoothed_reward(self) -> float | None:
+        """Own and group reward, in the present lessons."""
+        return self._smoothed.value if self._lessons == self._run.curricula.lesson_numbers() else None
 
     def add_team(self, brain: Brain) -> None:
         if brain.team not in self._keys:
@@ -118,6 +132,7 @@ class Behavior:
     def begin_update(self, threads: int) -> Callable[[], Updated]:
         """The job for the learner's thread. Its result goes to `finish_update`."""
         trainer, step = self.model.trainer, self.step
+        self._offer_as_best()
         self.updating = True
         work = [trainer.take()]  # in a list, so that the job can let go of it
 
@@ -153,14 +168,51 @@ class Behavior:
             self._summarize(multiple, self._run.curricula.remarks(self.name))
         multiple = self.step - self.step % settings.checkpoint_interval
         if multiple > self._checkpointed and self.training and not self.updating:
-            self.save(final=False)
+            self.save_or_warn(final=False)
+        self.autosave_if_due()  # back-to-back updates leave no other moment
+
+    def autosave_if_due(self) -> None:
+        waited = self._run.timers.elapsed_s - self._saved_at_s >= AUTOSAVE_S
+        if waited and not (self.updating or self._run.inference) and self._saved != (self.step, self._version):
+            self._autosave()
+
+    def save_or_warn(self, *, final: bool) -> None:
+        with self._training_on():
+            self.save(final=final)
 
     def save(self, *, final: bool) -> None:
         if self._run.inference:
             return
         self._checkpointed = self.step
-        with self._run.timers.timing(f"{self.name}.checkpoint"):
+        self._offer_as_best()
+        with self._saving():
             self.model.save(self.step, self._extras(), self._mean_return(), final=final)
+
+    def _autosave(self) -> None:
+        with self._training_on(), self._saving():
+            self.model.autosave(self.step, self._extras())
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        self._saved_at_s = self._run.timers.elapsed_s
+        with self._run.timers.timing(f"{self.name}.checkpoint"):
+            yield
+        self._saved = self.step, self._version
+
+    @contextmanager
+    def _training_on(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            logger.warning("%s Training goes on, and %s is saved again within ten minutes.", error, self.name)
+
+    def _score(self) -> float | None:
+        return self.smoothed_reward
+
+    def _offer_as_best(self) -> None:
+        """Between updates, when the weights are those that played the latest episodes."""
+        if (score := self._score()) is not None:
+            self.model.best.offer(sum(self._lessons.values()), score, self.step, self.model.trainer.weights)
 
     def _mean_return(self) -> float | None:
         """Since the last update, or before it if no episode has ended since."""
@@ -183,6 +235,9 @@ class Behavior:
         returns = episodes.reward.tolist()
         if self.training:
             self._returns += returns
+        if (lessons := self._run.curricula.lesson_numbers()) != self._lessons:
+            self._lessons, self._smoothed = lessons, SmoothedReward(self.step, self.settings.summary_freq)
+        self._smoothed.add(self.step, (episodes.reward + episodes.group_reward).tolist())
         self.stats.add(REWARD, returns, Aggregation.HISTOGRAM)
         self.stats.add("Environment/Episode Length", (episodes.length - 1).tolist())
         if extrinsic := self.settings.reward_signals.get("extrinsic"):

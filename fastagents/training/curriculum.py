@@ -74,6 +74,9 @@ class Curricula:
     def lesson_numbers(self) -> dict[str, int]:
         return {p.name: p.number for p in self._parameters}
 
+    def in_last_lessons(self) -> bool:
+        return all(p.criteria is None for p in self._parameters)
+
     def announce(self) -> None:
         for parameter in self._parameters:
             _announce(parameter)

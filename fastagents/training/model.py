@@ -1,6 +1,7 @@
 """A behavior's trainer and its files: where its first weights come from, and where its last go."""
 
 import logging
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +10,14 @@ from typing import Any
 from torch import Tensor
 
 from fastagents.collection.messages import Weights
-from fastagents.results.checkpoints import Checkpoint, CheckpointFiles
+from fastagents.results.checkpoints import Checkpoint
+from fastagents.results.files import remove, warning_if_unwritten, write_atomically
 from fastagents.results.folder import CHECKPOINT
+from fastagents.results.names import model_path
+from fastagents.results.recovery import Found, last_checkpoint
+from fastagents.results.saving import CheckpointFiles
 from fastagents.results.takeover import keep_run
+from fastagents.training.best import Best, Record
 from fastagents.training.context import RunContext
 from fastagents.training.placement import CPU
 from fastagents_comms.agents import Brain
@@ -19,8 +25,10 @@ from fastagents_comms.demos import load_demonstrations
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import Version
 from fastagents_trainers import state
+from fastagents_trainers.blueprint import Blueprint
 from fastagents_trainers.export import package_notice
 from fastagents_trainers.gpu.turns import using
+from fastagents_trainers.guard import Guard
 from fastagents_trainers.registry import trainer_class
 from fastagents_trainers.settings import GAILSettings, TrainerSettings
 from fastagents_trainers.trainer import Report, Setup, Trainer
@@ -28,30 +36,39 @@ from fastagents_trainers.trainer import Report, Setup, Trainer
 logger = logging.getLogger(__name__)
 
 _DIFFERENCES_SHOWN = 3
+_UNDONE_IN_A_ROW = 5  # end the run
+_WARN_EVERY = 100  # undone updates, after the first few
+_NAN_ADVICE = "Look for huge rewards or observations, set normalize: true or lower learning_rate"
 
 
 class Model:
     def __init__(self, brain: Brain, settings: TrainerSettings, package: Version, run: RunContext) -> None:
         self._name = brain.behavior
-        self._package = package
+        self._blueprint = Blueprint(self._name, settings.trainer_type, brain.spec, settings.network_settings, package)
         self._run = run
         self._folder = run.folder.behavior(self._name)
         self._files = CheckpointFiles(self._name, self._folder, run.status, settings.keep_checkpoints)
-        self._spoilt = False
-        self.first_step = 0
-        self.resumed_extras: dict[str, Any] = {}
+        self._undone = self._undone_in_a_row = 0
+        self._best_on_disk: Record | None = None
 
         layout = run.options.fastagents.image_layout
         demos = {path: load_demonstrations(path, brain.spec, package, layout) for path in _demo_paths(settings)}
         setup = Setup(brain.spec, brain.byte_images, settings, CPU, demos)
         self._device = run.placement.learner(self._name, setup)
-        self._resumed_from: Path | None = None
         with using(self._device):
             self.trainer: Trainer[Any] = trainer_class(settings.trainer_type)(replace(setup, device=self._device))
-            self._load(settings)
+            found = self._load(settings)
+            self.first_step = found.checkpoint.step if found else 0
+            self.resumed_extras = found.checkpoint.extras if found else {}
+            self.best = Best("ELO" if settings.self_play else "reward", self.resumed_extras.get("best"))
+            self.has_checkpoint = found is not None and not found.is_fallback  # whether checkpoint.pt is this run's
             if not run.inference:
-                self.trainer.start(self.first_step, self._resumed_from)
+                self.trainer.start(self.first_step, self._folder if found else None)
                 keep_run(run.folder.path)
+                if found:
+                    found.set_damaged_aside()
+                    self._files.adopt(self.first_step)
+            self._guard = Guard(self.trainer)
             self.trainer.unity_model(package)  # so that export cannot fail hours from now
             self._served = run.placement.is_served(self._name, self.trainer)
             if self._served:
@@ -71,55 +88,97 @@ class Model:
             return self._checked_update(work, step)
 
     def _checked_update(self, work: Any, step: int) -> Report:
+        """However it ends, the trainer is left with finite numbers."""
         try:
-            return self.trainer.update(work, step)
+            report = self.trainer.update(work, step)
         finally:
-            if not state.is_finite(self.trainer.modules()):
-                self._spoilt = True
-                raise UserError(
-                    f"An update of {self._name} made its weights NaN or infinite, so they are not saved. Look for huge "
-                    "rewards or observations, set normalize: true or lower learning_rate, and use --resume."
-                )
+            stands = self._guard.keep_or_undo()
+        if stands:
+            self._undone_in_a_row = 0
+            return report
+        self._undone += 1
+        self._undone_in_a_row += 1
+        if self._undone_in_a_row >= _UNDONE_IN_A_ROW:
+            raise UserError(
+                f"{_UNDONE_IN_A_ROW} updates of {self._name} in a row made its weights NaN or infinite, so the run "
+                f"stops with the last good model. {_NAN_ADVICE}, and use --resume."
+            )
+        if self._undone < _UNDONE_IN_A_ROW or self._undone % _WARN_EVERY == 0:
+            logger.warning(
+                "An update of %s at step %d made its weights NaN or infinite, and was undone (%d so far). %s.",
+                *(self._name, step, self._undone, _NAN_ADVICE),
+            )
+        return {}
 
     def save(self, step: int, extras: dict[str, Any], reward: float | None, *, final: bool) -> None:
-        if self._spoilt:
-            return
         with using(self._device):
-            extras = {"trainer": state.on_cpu(self.trainer.extra_state()), **extras}
-            checkpoint = Checkpoint(step, state.save(self.trainer.modules()), extras)
-            self._files.save(checkpoint, self.trainer.unity_model(self._package), reward, final=final)
+            model = self.trainer.unity_model(self._blueprint.package)
+            self._write_best()
+            self._files.save(self._checkpoint(step, extras), model, reward, final=final)
             self.trainer.save_data(self._folder)
 
-    def _load(self, settings: TrainerSettings) -> None:
-        """A checkpoint to resume beats `init_path`, which a saved configuration.yaml still names."""
+    def autosave(self, step: int, extras: dict[str, Any]) -> None:
+        """Leaves out the replay buffer, which can take minutes to write."""
+        with using(self._device):
+            self._files.autosave(self._checkpoint(step, extras))
+            self._write_best()
+
+    def _checkpoint(self, step: int, extras: dict[str, Any]) -> Checkpoint:
+        ours = {
+            "blueprint": self._blueprint.to_plain(),
+            "trainer": state.on_cpu(self.trainer.extra_state()),
+            "lessons": self._run.curricula.lesson_numbers(),
+            "configured": list(self._run.options.behaviors),
+            "best": self.best.state(),
+            "saved_at": time.time(),
+        }
+        return Checkpoint(step, state.save(self.trainer.modules()), ours | extras)
+
+    def _write_best(self) -> None:
+        path, record = model_path(self._folder, best=True), self.best.record
+        if record is None:
+            if not self.resumed_extras:
+                remove(path)  # that of a run which --force has replaced
+        elif record is not self._best_on_disk:
+            with warning_if_unwritten():
+                write_atomically(path, self.trainer.unity_model(self._blueprint.package, record.weights))
+                self._best_on_disk = record
+                logger.info(
+                    "Best so far: %s, with %s %.3f at step %d.", path, record.measure, record.score, record.step
+                )
+
+    def _load(self, settings: TrainerSettings) -> Found | None:
+        """Returns the checkpoint that is resumed. It beats `init_path`, which a saved configuration.yaml names."""
         own = self._folder / CHECKPOINT
         resume = self._run.options.checkpoint_settings.resume
-        if resume and own.is_file():
-            self._resume(own)
-        elif source := self._run.folder.initial_weights(self._name, settings):
+        if resume and (found := last_checkpoint(self._folder, self._run.status)):
+            self._resume(found)
+            return found
+        if source := self._run.folder.initial_weights(self._name, settings):
             logger.info("Initializing from %s.", source)
             self._take(Checkpoint.read(source), source)
             logger.info("Starting training from step 0 and saving to %s.", self._folder)
+        elif resume and own.is_file():
+            logger.warning("%s is of the run that --force replaced, so %s starts from scratch.", own, self._name)
         elif resume:
             logger.warning("There is no %s to resume, so %s starts from scratch.", own, self._name)
         elif self._run.inference:
             logger.warning("%s acts with random weights. Add --resume or --initialize-from to load some.", self._name)
         elif own.is_file():
             logger.warning("The earlier run's numbered checkpoints stay in %s until you delete them.", self._folder)
+        return None
 
-    def _resume(self, path: Path) -> None:
+    def _resume(self, found: Found) -> None:
         logger.info("Resuming from %s.", self._folder)
-        checkpoint = Checkpoint.read(path)
-        if found := state.differences(self.trainer.modules(), checkpoint.modules):
+        found.announce_fallback()
+        if differences := state.differences(self.trainer.modules(), found.checkpoint.modules):
             raise UserError(
-                f"Cannot resume {self._name}: its network_settings, observations or actions differ from {path} "
-                f"({'; '.join(found[:_DIFFERENCES_SHOWN])}). Put them back, or start a new --run-id with "
+                f"Cannot resume {self._name}: its network_settings, observations or actions differ from {found.path} "
+                f"({'; '.join(differences[:_DIFFERENCES_SHOWN])}). Put them back, or start a new --run-id with "
                 "--initialize-from, which keeps the layers that fit."
             )
-        self._take(checkpoint, path)
-        self.first_step, self.resumed_extras = checkpoint.step, checkpoint.extras
-        self._resumed_from = self._folder
-        logger.info("Resuming training from step %d.", checkpoint.step)
+        self._take(found.checkpoint, found.path)
+        logger.info("Resuming training from step %d.", found.checkpoint.step)
 
     def _take(self, checkpoint: Checkpoint, path: Path) -> None:
         for key in state.load(self.trainer.modules(), checkpoint.modules):

@@ -1,5 +1,6 @@
 """A behavior under self-play: one team learns while the others act with earlier weights."""
 
+import logging
 import random
 from collections import Counter
 from typing import Any
@@ -16,6 +17,8 @@ from fastagents_comms.side_channels import Aggregation
 from fastagents_comms.specs import Version
 from fastagents_trainers.experience import Episodes, Experience
 from fastagents_trainers.settings import TrainerSettings
+
+logger = logging.getLogger(__name__)
 
 _OUTCOMES = {1.0: "Wins", 0.5: "Draws", 0.0: "Losses"}
 
@@ -51,6 +54,10 @@ class Rival(Behavior):
         self.model.acting_model(weights)  # its copy of the network must not be made during an update
         self._league.ladders.append(self._ladder)
         rivals.members.append(self)
+        if run.options.fastagents.stop_at_reward is not None:
+            logger.warning(
+                "--stop-at-reward waits for %s to reach max_steps: self-play has no reward to aim at.", self.name
+            )
 
     def receive(self, delivery: Delivery) -> Experience | None:
         experience = super().receive(delivery)
@@ -69,10 +76,6 @@ class Rival(Behavior):
     def finish_update(self, updated: Updated) -> None:
         self._ladder.latest.weights = self.model.trainer.weights()
         super().finish_update(updated)
-
-    def save(self, *, final: bool) -> None:
-        self._run.status.set(self.name, "elo", self._ladder.latest.elo)
-        super().save(final=final)
 
     def line_up(self) -> list[Policy]:
         """A policy for every team."""
@@ -107,7 +110,12 @@ class Rival(Behavior):
             self._outcomes[_OUTCOMES[result]] += 1
             self.stats.add(ELO, [self._ladder.latest.elo])
 
+    def _score(self) -> float | None:
+        """Equal sides earn the same reward however well they play."""
+        return None if self.smoothed_reward is None else self._ladder.latest.elo
+
     def _extras(self) -> dict[str, Any]:
+        self._run.status.set(self.name, "elo", self._ladder.latest.elo)
         return {"self_play": self._ladder.state() | {"learning_team": self._league.learning_team}}
 
     def _summarize(self, step: int, remarks: list[str]) -> None:

@@ -44,18 +44,22 @@ class Roster:
         newcomers = {brain.behavior: brain for brain in brains if brain.behavior not in self._behaviors}
         settings = {name: settings_for(run.options, name) for name in newcomers}
         package = parse_version(event.package_version) or _UNKNOWN_PACKAGE
+        is_first = not self._behaviors
         self._behaviors |= {
             name: Rival(brain, settings[name], package, run, self._rivals)
             if settings[name].self_play
             else Behavior(brain, settings[name], package, run)
             for name, brain in newcomers.items()
         }
+        if newcomers and is_first and not run.inference:
+            run.folder.disown_earlier_run(run.status)
         for name, brain in newcomers.items():
             self._warn_of_blind_cameras(brain)
             self._behaviors[name].open_results()
         if newcomers and not run.inference:
             met = {behavior.name: behavior.settings for behavior in self}
             run.folder.write_configuration(replace(run.options, behaviors=run.options.behaviors | met))
+            run.folder.note_first_checkpoints()
         for brain in brains:
             self._behaviors[brain.behavior].add_team(brain)
 

@@ -28,6 +28,7 @@ from fastagents.collection.messages import (
 from fastagents.stopping import StopRequest
 from fastagents.training.behavior import Behavior, Updated
 from fastagents.training.context import RunContext
+from fastagents.training.limits import Limits
 from fastagents.training.roster import Roster
 from fastagents.training.tuning import Tuner
 from fastagents_comms.errors import UserError
@@ -52,6 +53,7 @@ class Supervisor:
         self._inbox = inbox
         self._roster = Roster(run)
         self._tuner = Tuner(run)
+        self._limits = Limits(run)
         self._updates: dict[Behavior, Future[Updated]] = {}
         # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
         self._learner = ThreadPoolExecutor(1, "learner", initializer=torch.set_flush_denormal, initargs=(True,))
@@ -66,8 +68,18 @@ class Supervisor:
                     self._handle(self._inbox.get(timeout=_WAKE_S))
                 if not self._ending and self._tuner.tick():
                     self._advance(*self._roster)
+                if not self._ending:
+                    self._keep_time()
         finally:
             self._finish()
+
+    def _keep_time(self) -> None:
+        """What falls due even while no player sends anything."""
+        for behavior in self._roster:
+            behavior.autosave_if_due()
+        if reason := self._limits.reached(self._roster):
+            logger.info("%s", reason)
+            self._ending = True
 
     def _handle(self, event: Event | StopRequest | UpdateFinished) -> None:
         crew = self._run.crew
@@ -136,7 +148,7 @@ class Supervisor:
             behavior.write_what_is_due()
             if behavior in self._export_wanted and not behavior.updating:
                 self._export_wanted.remove(behavior)
-                behavior.save(final=True)
+                behavior.save_or_warn(final=True)
             if behavior.update_is_due:
                 self._start_update(behavior)
             behavior.grant(resting=self._tuner.resting)
@@ -160,11 +172,18 @@ class Supervisor:
         self._tuner.stop()
         self._run.crew.send([Stop()])
         self._learner.shutdown()
+        failures: list[Exception] = []
         for behavior in self._roster:
-            behavior.save(final=True)
+            try:
+                behavior.save(final=True)
+            except Exception as error:  # the others are saved all the same
+                logger.warning("The last save of %s failed: %s", behavior.name, error)
+                failures.append(error)
         self._tuner.report(overlap=any(behavior.overlap for behavior in self._roster))
         if self._roster and not self._run.inference:
             self._run.timers.save(self._run.folder.logs)
+        if failures:
+            raise failures[0]
 
 
 def _ask_for_play() -> None:

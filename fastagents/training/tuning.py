@@ -8,7 +8,7 @@ from statistics import fmean
 import psutil
 
 from fastagents.collection.messages import Delivery
-from fastagents.results.files import write_json
+from fastagents.results.files import warning_if_unwritten, write_json
 from fastagents.speed.growth import Growth
 from fastagents.speed.meter import Meter, Totals
 from fastagents.speed.report import Report
@@ -102,7 +102,8 @@ class Tuner:
         for line in report.lines():
             logger.info("%s", line)
         if not run.inference:
-            write_json(run.folder.logs / "bottleneck.json", report.document())
+            with warning_if_unwritten():
+                write_json(run.folder.logs / "bottleneck.json", report.document())
 
     def _grow(self) -> bool:
         crew, plan = self._run.crew, self._run.plan

@@ -140,7 +140,7 @@ def test_the_entropy_coefficient_is_resumed_but_not_inherited(tmp_path):
 def test_an_entropy_coefficient_of_zero_stays_zero():
     trainer = make_trainer("sac", HYBRID, {"init_entcoef": 0.0})
     assert Noise(trainer).update()["Policy/Continuous Entropy Coeff"] == [0.0]
-    assert state.is_finite(trainer.modules())
+    assert all(tensor.isfinite().all() for tensor in trainer.weights().values())
 
 
 def test_hybrid_sac_rewards_entropy_and_counts_q_once():

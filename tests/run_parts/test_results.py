@@ -13,10 +13,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from fastagents.config import RunOptions
 from fastagents.config.options import CheckpointSettings
 from fastagents.results.boards import BoardWriter
-from fastagents.results.checkpoints import Checkpoint, CheckpointFiles
-from fastagents.results.files import file_name, write_atomically
+from fastagents.results.checkpoints import Checkpoint
+from fastagents.results.files import write_atomically
 from fastagents.results.folder import RunFolder
 from fastagents.results.lines import ConsoleWriter
+from fastagents.results.names import file_name
+from fastagents.results.saving import CheckpointFiles
 from fastagents.results.stats import ELO, GROUP_REWARD, REWARD, Series, Stats, Summary
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError

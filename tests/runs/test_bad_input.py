@@ -106,7 +106,8 @@ def test_checkpoint_with_pickled_code_is_not_run(refusal, used_bench, earlier, t
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save(earlier.checkpoint("Pick") | {"more": Payload()}, used_bench.results / "run" / "Pick" / "checkpoint.pt")
+    for path in (used_bench.results / "run" / "Pick").glob("*.pt"):
+        torch.save(earlier.checkpoint("Pick") | {"more": Payload()}, path)
     assert "is damaged or is not an ML-Agents checkpoint" in refusal(PICK, "--resume")
     assert not (tmp_path / "ran").exists()
 

@@ -107,6 +107,7 @@ def test_folder_holds_the_newest_checkpoints_and_nothing_else(run):
     files = files_under(run.folder)
     assert {re.sub(r"tfevents.*", "tfevents", name) for name in files} == {
         "Prize.onnx",
+        "Prize-best.onnx",
         "configuration.yaml",
         "Prize/checkpoint.pt",
         "Prize/events.out.tfevents",

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.optim import Adam
 
@@ -69,11 +68,6 @@ def load(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
             if len(fitting) < len(ours):
                 incomplete.append(key)
     return incomplete
-
-
-def is_finite(modules: Modules) -> bool:
-    sums = [p.detach().sum() for m in modules.values() if isinstance(m, nn.Module) for p in m.parameters()]
-    return bool(torch.stack(sums).isfinite().all())
 
 
 def _adam_state(optimizer: Adam) -> dict[str, Any]:

@@ -108,12 +108,16 @@ class Trainer(ABC, Generic[Work]):
 
     def acting_model(self, weights: Mapping[str, Tensor] | None = None) -> bytes:
         """The graph that collectors act with: of the policy as it is, or of an earlier copy."""
-        if weights is not None:
-            self._understudy.load_state_dict(weights)
-        return export.acting_model(self.actor if weights is None else self._understudy, self.setup.byte_images)
+        return export.acting_model(self._actor_with(weights), self.setup.byte_images)
 
-    def unity_model(self, package: Version) -> bytes:
-        return export.unity_model(self.actor, package)
+    def unity_model(self, package: Version, weights: Mapping[str, Tensor] | None = None) -> bytes:
+        return export.unity_model(self._actor_with(weights), package)
+
+    def _actor_with(self, weights: Mapping[str, Tensor] | None) -> Actor:
+        if weights is None:
+            return self.actor
+        self._understudy.load_state_dict(weights, strict=False)  # they may have the value heads of other signals
+        return self._understudy
 
     @cached_property
     def _understudy(self) -> Actor:

@@ -51,7 +51,7 @@ class CriticMemory:
             before[records] = memory[:count]
             values[records], memory = recall(features[records], memory[:count])
 
-        carried = before[batch.tensor(steps.next_record[starts + lengths - 1])]
+        carried = before[batch.tensor(steps.next_record[starts + lengths - 1])].nan_to_num(0, 0, 0)
         known = self._by_episode | dict(zip(episodes, carried, strict=True))
         self._by_episode = {episode: known[episode] for episode in rollout.open_episodes.tolist() if episode in known}
         return values, before

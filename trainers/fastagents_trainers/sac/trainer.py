@@ -69,7 +69,7 @@ class SACTrainer(OffPolicyTrainer):
             return self._fused.steps(lesson, noise, self._rate, self.hyper.tau)
         statistics, critic_memory = self._step(lesson.batch, lesson.reward, lesson.discount, noise)
         if critic_memory is not None:
-            self.buffer.hand_on(lesson.rows, critic_memory)
+            self.buffer.hand_on(lesson.rows, critic_memory.nan_to_num(0, 0, 0))  # undoing an update leaves the buffer
         return statistics
 
     def report(self, means: list[float]) -> Report:

@@ -1,0 +1,102 @@
+"""Models for Unity from checkpoints, without a game."""
+
+import logging
+from pathlib import Path
+
+from fastagents.results.checkpoints import Checkpoint, DamagedError
+from fastagents.results.files import write_atomically
+from fastagents.results.names import model_path, run_path
+from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
+from fastagents.results.status import Status
+from fastagents_comms.errors import UserError
+from fastagents_comms.specs import Version
+from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.export import package_notice, unity_model
+
+logger = logging.getLogger(__name__)
+
+
+def export(source: str, results_dir: str, behavior: str | None, package: Version | None, output: Path | None) -> None:
+    """`source` is a run id, or the path of a run, of one behavior's folder or of a checkpoint."""
+    try:
+        path = _locate(source, results_dir)
+        one_file = path.is_file()
+        chosen = [Found(path, Checkpoint.read(path), [])] if one_file else _last_checkpoints(path, behavior)
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}. Check its name and permissions.") from None
+    if one_file and behavior not in (None, _name(chosen[0])):
+        raise UserError(f"{path} is a checkpoint of {_name(chosen[0])}, not of {behavior}. Leave out --behavior.")
+    if output and output.suffix == ".onnx":
+        if len(chosen) > 1:
+            raise UserError(f"{path} has {len(chosen)} behaviors. Pick one with --behavior, or give --output a folder.")
+        write_models(chosen[0], output, None, package)
+        return
+    for found in chosen:
+        latest = path.with_suffix(".onnx") if one_file else model_path(found.path.parent)
+        if "blueprint" not in found.checkpoint.extras:  # what mlagents-learn wrote is never replaced
+            latest = latest.with_name(f"{latest.stem}-exported.onnx")
+        folder = output or latest.parent
+        best = None if one_file else folder / model_path(found.path.parent, best=True).name
+        write_models(found, folder / latest.name, best, package)
+
+
+def write_models(found: Found, latest: Path, best: Path | None, package: Version | None = None) -> None:
+    """The checkpoint's policy and, if it holds one, its best."""
+    checkpoint, blueprint = found.checkpoint, blueprint_of(found)
+    models = {latest: (checkpoint.step, checkpoint.modules["Policy"])}
+    if best and (record := checkpoint.extras.get("best")):
+        models[best] = record["step"], record["weights"]
+    for path, (step, weights) in models.items():
+        try:
+            actor = blueprint.actor(weights)
+        except ValueError:
+            raise DamagedError(found.path, "holds weights that do not fit its network") from None
+        write_atomically(path, unity_model(actor, package or blueprint.package))
+        logger.info("Exported %s, of step %d.", path, step)
+    if notice := package_notice(actor, package or blueprint.package):
+        logger.warning("%s", notice)
+
+
+def blueprint_of(found: Found) -> Blueprint:
+    if "blueprint" not in found.checkpoint.extras:
+        from fastagents.results.peer_models import peer_blueprint  # only this needs ONNX Runtime
+
+        return peer_blueprint(found.path, found.checkpoint)
+    try:
+        return Blueprint.from_plain(found.checkpoint.extras["blueprint"])
+    except (KeyError, TypeError, ValueError):
+        raise DamagedError(found.path) from None
+
+
+def _locate(source: str, results_dir: str) -> Path:
+    run = run_path(results_dir, source)
+    for path in (run, Path(source)):
+        if path.exists():
+            return path.resolve() if path.name in ("", "..") else path
+    raise UserError(f"There is no run or checkpoint at {run} or {source}. Check the name and --results-dir.")
+
+
+def _last_checkpoints(path: Path, behavior: str | None) -> list[Found]:
+    folders = behavior_folders(path)
+    status = Status((path if folders else path.parent) / "run_logs", resume=True)
+    found, failures = [], []
+    for folder in folders or [path]:
+        try:
+            if last := last_checkpoint(folder, status):
+                found.append(last)
+        except UserError as error:
+            failures.append(error)
+    chosen = [one for one in found if behavior in (None, _name(one))]
+    if failures and not (behavior and chosen):
+        raise failures[0]
+    if not found:
+        raise UserError(f"{path} holds no checkpoint. Give a run id, the folder of one run, or a .pt file.")
+    if not chosen:
+        raise UserError(f"{path} has no behavior {behavior}. Give --behavior one of: {', '.join(map(_name, found))}.")
+    for one in chosen:
+        one.announce_fallback()
+    return chosen
+
+
+def _name(found: Found) -> str:
+    return blueprint_of(found).behavior if "blueprint" in found.checkpoint.extras else found.path.absolute().parent.name

@@ -1,0 +1,98 @@
+"""The blueprint that a checkpoint of mlagents-learn lacks, from the model and the configuration saved with it."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from fastagents.config import CommandLine, load, settings_for
+from fastagents.results.checkpoints import Checkpoint
+from fastagents_comms.errors import UserError
+from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.export import unity_model
+
+_PACKAGE = (3, 0, 0)  # mlagents-learn writes the same format whichever package connected
+_PROPERTIES = {
+    1: (DimensionProperty.NONE,),
+    2: (DimensionProperty.VARIABLE_SIZE, DimensionProperty.NONE),
+    3: (DimensionProperty.NONE, *[DimensionProperty.TRANSLATIONAL_EQUIVARIANCE] * 2),
+}
+_MOST_GUESSES = 64
+_ROWS = 32
+
+
+def peer_blueprint(path: Path, checkpoint: Checkpoint) -> Blueprint:
+    """Only one that, with the checkpoint's weights, acts as the model does."""
+    folder = path.absolute().parent
+    configuration = folder.parent / "configuration.yaml"
+    models = (path.with_suffix(".onnx"), folder / f"{folder.name}-{checkpoint.step}.onnx")
+    model = next((model for model in models if model.is_file()), None)
+    if model is None or not configuration.is_file():
+        raise _refusal(path, f"there is no {configuration if model else models[1]}")
+    settings = settings_for(load(CommandLine(str(configuration))).options, folder.name)
+    try:
+        theirs = _session(model.read_bytes())
+        for spec in itertools.islice(_specs(theirs), _MOST_GUESSES):
+            blueprint = Blueprint(folder.name, settings.trainer_type, spec, settings.network_settings, _PACKAGE)
+            try:
+                actor = blueprint.actor(checkpoint.modules["Policy"])
+            except ValueError:
+                continue
+            if _act_alike(theirs, _session(unity_model(actor, _PACKAGE)), squashed=settings.trainer_type == "sac"):
+                return blueprint
+    except Exception:  # ONNX Runtime has a kind for each way in which a model can be wrong
+        raise _refusal(path, f"{model} cannot be read as a model of mlagents-learn") from None
+    raise _refusal(path, f"its weights, with the network in {configuration}, do not act as {model} does")
+
+
+def _refusal(path: Path, cause: str) -> UserError:
+    return UserError(
+        f"{path} is from mlagents-learn, which saves no sensors, actions or settings in it, and {cause}. "
+        "Run fastagents-learn once with its config, the game and --resume, and stop it after it has connected: "
+        "that writes the model, and a checkpoint that can be exported."
+    )
+
+
+def _session(model: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _feed(model: onnxruntime.InferenceSession) -> dict[str, object]:
+    rng = np.random.default_rng(0)
+    return {
+        tensor.name: np.ones((_ROWS, *tensor.shape[1:]), np.float32)
+        if tensor.name == "action_masks"
+        else rng.random((_ROWS, *tensor.shape[1:]), np.float32)
+        for tensor in model.get_inputs()
+    }
+
+
+def _specs(model: onnxruntime.InferenceSession) -> Iterator[BehaviorSpec]:
+    """A model does not say which sensors are goals, so this yields each choice, the fewest goals first."""
+    inputs = {tensor.name: tuple(tensor.shape[1:]) for tensor in model.get_inputs()}
+    shapes = [inputs[f"obs_{index}"] for index in range(sum(name.startswith("obs_") for name in inputs))]
+    outputs = dict(zip((tensor.name for tensor in model.get_outputs()), model.run(None, _feed(model)), strict=True))
+    continuous = int(np.sum(outputs.get("continuous_action_output_shape", 0)))
+    actions = ActionSpec(continuous, tuple(map(int, np.ravel(outputs.get("discrete_action_output_shape", [])))))
+    for count in range(len(shapes) + 1):
+        for goals in itertools.combinations(range(len(shapes)), count):
+            sensors = [
+                ObservationSpec(shape, _PROPERTIES[len(shape)], ObservationType(int(index in goals)), f"obs_{index}")
+                for index, shape in enumerate(shapes)
+            ]
+            yield BehaviorSpec(sensors, actions)
+
+
+def _act_alike(theirs: onnxruntime.InferenceSession, ours: onnxruntime.InferenceSession, *, squashed: bool) -> bool:
+    names = [tensor.name for tensor in ours.get_outputs() if tensor.name.startswith("deterministic_")]
+    feed = _feed(theirs)
+    expected = theirs.run(names, feed)
+    if squashed and "continuous" in names[0]:  # mlagents-learn leaves the tanh out of SAC's deterministic action
+        expected[0] = np.tanh(expected[0])
+    pairs = zip(expected, ours.run(names, feed), strict=True)
+    return all(np.allclose(first, second, rtol=0, atol=1e-4) for first, second in pairs)

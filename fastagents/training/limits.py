@@ -1,0 +1,29 @@
+"""`--max-time` and `--stop-at-reward`, which end a run before `max_steps`."""
+
+from collections.abc import Iterable
+
+from fastagents.config.durations import seconds
+from fastagents.training.behavior import Behavior
+from fastagents.training.context import RunContext
+
+
+class Limits:
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._own = run.options.fastagents
+        self._max_s = None if self._own.max_time is None else seconds(self._own.max_time)
+
+    def reached(self, behaviors: Iterable[Behavior]) -> str | None:
+        """Why the run ends now, if it does."""
+        if self._max_s is not None and self._run.timers.elapsed_s >= self._max_s:
+            return f"The run has reached --max-time {self._own.max_time}."
+        target = self._own.stop_at_reward
+        if target is None or not self._run.curricula.in_last_lessons():
+            return None
+        rewards = []
+        for behavior in behaviors:
+            if behavior.training:
+                if behavior.settings.self_play or (reward := behavior.smoothed_reward) is None or reward < target:
+                    return None
+                rewards.append(f"{behavior.name} has {reward:.3f}")
+        return f"The run has reached --stop-at-reward {target:g}: {', '.join(rewards)}." if rewards else None

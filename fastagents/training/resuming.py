@@ -1,0 +1,56 @@
+"""What `--resume` settles before any player starts: the lessons, and whether anything is left to train."""
+
+import logging
+from dataclasses import replace
+
+from fastagents.config import RunOptions
+from fastagents.results.exporting import blueprint_of, write_models
+from fastagents.results.folder import RunFolder
+from fastagents.results.names import model_path
+from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
+from fastagents.results.status import Status
+from fastagents_comms.errors import UserError
+from fastagents_trainers.settings import TrainerSettings
+
+logger = logging.getLogger(__name__)
+
+
+def prepare_resume(options: RunOptions, folder: RunFolder, status: Status) -> bool:
+    """Returns whether there is more to do. A run that has finished is exported again."""
+    found, all_readable = [], True
+    for behavior in behavior_folders(folder.path):
+        try:
+            if last := last_checkpoint(behavior, status):
+                found.append(last)
+        except UserError:  # it is reported if the game still has this behavior
+            all_readable = False
+    if not found:
+        return True
+    newest = max((one.checkpoint.extras for one in found), key=lambda extras: extras.get("saved_at", 0))
+    status.take_lessons(newest.get("lessons", {}))
+
+    no_newcomer = options.behaviors.keys() <= set(newest.get("configured", ()))
+    finished = all_readable and no_newcomer and all(_is_finished(one, options) for one in found)
+    if options.checkpoint_settings.inference or not finished:
+        return True
+    for one in found:
+        one.announce_fallback()
+        name, step = blueprint_of(one).behavior, one.checkpoint.step
+        logger.info("%s has finished: it is at step %d. Raise max_steps to train it further.", name, step)
+        write_models(one, model_path(one.path.parent), model_path(one.path.parent, best=True))
+    return False
+
+
+def _is_finished(found: Found, options: RunOptions) -> bool:
+    """Not if it takes the game to export the checkpoint, or to say how its network differs from the config's."""
+    if "blueprint" not in found.checkpoint.extras:
+        return False
+    blueprint = blueprint_of(found)
+    unlisted = options.default_settings or (None if options.config_path else TrainerSettings())
+    settings = options.behaviors.get(blueprint.behavior, unlisted)
+    return (
+        settings is not None
+        and found.checkpoint.step > settings.max_steps
+        and settings.trainer_type == blueprint.trainer_type
+        and replace(settings.network_settings, deterministic=blueprint.network.deterministic) == blueprint.network
+    )
