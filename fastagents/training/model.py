@@ -137,7 +137,7 @@ class Model:
     def _write_best(self) -> None:
         path, record = model_path(self._folder, best=True), self.best.record
         if record is None:
-            if not self.resumed_extras:
+            if not self._run.options.checkpoint_settings.resume:
                 remove(path)  # that of a run which --force has replaced
         elif record is not self._best_on_disk:
             with warning_if_unwritten():
