@@ -82,7 +82,8 @@ class Conversation:
         try:
             return (self._readers.get(key) or self._meet(key, agents[0])).read(agents)
         except ProtocolError as error:
-            raise ProtocolError(f"in behavior '{key}', {error}") from None
+            cause = str(error)
+            raise ProtocolError(f"in behavior '{key}', {cause[:1].lower()}{cause[1:]}") from None
 
     def _meet(self, key: str, first_agent: Any) -> AgentReader:
         assert self.hello is not None

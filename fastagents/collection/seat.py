@@ -48,7 +48,7 @@ class Seat:
         try:
             reply = replies.STOP if self._dismissed or self._fault else await self._answer(request)
         except ProtocolError as error:
-            reply, self._fault = replies.STOP, f"The game sent a message that cannot be used: {error}."
+            reply, self._fault = replies.STOP, f"The game sent a message that cannot be used: {str(error).rstrip('.')}."
         except UserError as error:
             reply, self._dismissed = replies.STOP, True
             self._emit(Ended(str(error)))

@@ -49,6 +49,8 @@ class Rival(Behavior):
         self._ladder = Ladder(settings.self_play, weights, self.step, run.status.get(self.name, "elo"))
         if saved := self.model.resumed_extras.get("self_play"):
             self._ladder.restore(saved)
+            for member in self._ladder.pool:  # a shared critic has other heads once the reward signals change
+                member.weights = {key: member.weights.get(key, tensor) for key, tensor in weights.items()}
             if self._league.learning_team is None:
                 self._league.learning_team = saved["learning_team"]
         self.model.acting_model(weights)  # its copy of the network must not be made during an update

@@ -103,3 +103,12 @@ def test_asymmetric_teams_learn_in_turn_and_a_seed_repeats_the_run(bench):
     assert left < middle < right
     assert run.status()["Striker"]["elo"] != 1200 != run.status()["Keeper"]["elo"]
     assert again.summaries() == run.summaries()
+
+
+def test_a_pool_of_shared_critics_survives_an_added_reward_signal(bench):
+    config = duel(max_steps=300)
+    config["behaviors"]["Duel"]["hyperparameters"]["shared_critic"] = True
+    bench.learn(config, scene="Duel")
+    config["behaviors"]["Duel"] |= {"max_steps": 900, "reward_signals": {"extrinsic": {}, "curiosity": {}}}
+    resumed = bench.learn(config, "--resume", scene="Duel")
+    assert all("value_heads.value_heads.curiosity.bias" in member["weights"] for member in ladder(resumed)["pool"])
