@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from fastagents_trainers.networks import MLP, Body
 
+_NARROW = 16  # MKL is several times slower at a product with fewer columns than at its transpose
 _swish = torch.ops.aten.silu.out
 _swish_backward = torch.ops.aten.silu_backward.grad_input
 
@@ -51,7 +52,10 @@ class Stack:
             layer = self._layers[index]
             if to_weights:
                 by_output = gradient.t()
-                torch.mm(by_output, self._inputs[index], out=layer.weight_gradient)
+                if layer.weight.shape[1] < _NARROW:
+                    layer.weight_gradient.copy_(torch.mm(self._inputs[index].t(), gradient).t())
+                else:
+                    torch.mm(by_output, self._inputs[index], out=layer.weight_gradient)
                 torch.mv(by_output, self._ones, out=layer.bias_gradient)
             if index or to_input:
                 gradient = torch.mm(gradient, layer.weight, out=self._input_gradients[index])
