@@ -23,6 +23,8 @@ from benchmarks.cases import LEARNING, SPEED, Case
 
 Result = dict[str, Any]
 
+OURS = [str(Path(sysconfig.get_path("scripts"), "fastagents-learn"))]
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 CAVEAT = (
     "An instant player flatters these ratios. In real runs Unity takes 25 to 67% of a one-player run, "
     "so training in the editor gains about 2x at most."
@@ -46,16 +48,19 @@ def write_config(case: Case, shared: Path, folder: Path) -> tuple[Path, int]:
     return path, sections[0]["max_steps"]
 
 
-def race(trainer: Path, case: Case, seed: int, shared: Path) -> Result:
+def race(trainer: list[str], case: Case, seed: int, shared: Path) -> Result:
+    """What the stand-in's harness saw, and under "report" our own bottleneck report."""
     with tempfile.TemporaryDirectory() as folder:
         config, steps = write_config(case, shared, Path(folder))
-        command = [sys.executable, "-B", str(shared / "player" / "race.py"), shlex.quote(str(trainer)), str(config)]
+        command = [sys.executable, "-B", str(shared / "player" / "race.py"), shlex.join(trainer), str(config)]
         command += [case.scene, f"--num-envs={case.players}", f"--flags=--seed {seed}", f"--folder={folder}"]
         command += [f"--player-args=--step-ms {case.step_ms}", f"--curve-steps={steps}"]
         result: Result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         if result["exit"] or result["refused"] or result["orphans"]:
-            sys.exit(f"{trainer} did not run cleanly: {result}\n{Path(folder, 'console.txt').read_text()[-2000:]}")
-    print(json.dumps({"trainer": trainer.name, "config": case.config, "seed": seed} | result), file=sys.stderr)
+            sys.exit(f"{trainer[0]} did not run cleanly: {result}\n{Path(folder, 'console.txt').read_text()[-2000:]}")
+        for report in Path(folder).rglob("bottleneck.json"):
+            result["report"] = json.loads(report.read_bytes())
+    print(json.dumps({"trainer": Path(trainer[0]).name, "config": case.config, "seed": seed} | result), file=sys.stderr)
     return result | {"max_steps": steps}
 
 
@@ -85,7 +90,7 @@ def main() -> None:
     cases = SPEED | LEARNING
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; default: all but learn-*")
-    parser.add_argument("--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared")
+    parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument(
         "--peer", type=Path, default=Path.home() / ".cache" / "mlagents-peer", help="installed if absent"
     )
@@ -96,14 +101,13 @@ def main() -> None:
     if not (options.shared / "player").is_dir():
         parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
     peer = find_peer(options.peer, options.shared)
-    ours = Path(sysconfig.get_path("scripts"), "fastagents-learn")
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)
     for name in options.cases or SPEED:
         case = cases[name]
         if options.steps:
             case = replace(case, changes=case.changes | {"max_steps": options.steps})
-        pairs = [[race(trainer, case, seed, options.shared) for trainer in (peer, ours)] for seed in case.seeds]
+        pairs = [[race(trainer, case, seed, options.shared) for trainer in ([str(peer)], OURS)] for seed in case.seeds]
         print("|", " | ".join(row(name, case, *map(list, zip(*pairs, strict=True)))), "|", flush=True)
     print(f"\n{CAVEAT}")
 
