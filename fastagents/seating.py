@@ -2,8 +2,12 @@
 
 import logging
 import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from fastagents import demo
 from fastagents.collection.messages import CollectorPlan, SeatPlan
@@ -14,7 +18,7 @@ from fastagents_comms import side_channels
 from fastagents_comms.builds import find_executable, player_arguments
 from fastagents_comms.errors import UserError
 from fastagents_comms.players import Launch, RestartLimits
-from fastagents_comms.ports import EDITOR_PORT, PortTakenError, free_addresses
+from fastagents_comms.ports import EDITOR_PORT, PortTakenError, free_addresses, port_taken
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +26,10 @@ _LOADING_PER_CORE = 2
 
 
 def seats_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[SeatPlan]:
-    """As many as are asked for. Raises if the build is missing, or if a port that the user chose is taken."""
+    """As many as are asked for. Raises if the build is missing, or if a port that the user chose is taken.
+
+    Their ports stay claimed while the iterator lives.
+    """
     env, engine, bind = options.env_settings, options.engine_settings, options.fastagents.bind
     if options.fastagents.demo:
         command, environment = demo.player_command(), {**os.environ, **ONE_THREAD}
@@ -42,16 +49,29 @@ def seats_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[SeatP
 
 
 def _free_ports(first: int, bind: str | None, *, may_skip: bool) -> Iterator[int]:
-    for port in range(first, 2**16):
-        try:
-            free_addresses(port, bind)
-        except PortTakenError:
-            if not may_skip:
-                raise
-            logger.info("Port %d is taken, so the next one is used.", port)
-        else:
-            yield port
+    with ExitStack() as claims:
+        for port in range(first, 2**16):
+            try:
+                free_addresses(port, bind)
+                if may_skip:
+                    _claim(port, claims)
+            except PortTakenError:
+                if not may_skip:
+                    raise
+                logger.info("Port %d is taken, so the next one is used.", port)
+            else:
+                yield port
     raise UserError(f"There are not enough free ports from {first} on. Lower --base-port or --num-envs.")
+
+
+def _claim(port: int, claims: ExitStack) -> None:
+    """A collector binds its port a second later, by when a run started together with this one has looked too."""
+    try:
+        claims.enter_context(FileLock(Path(tempfile.gettempdir(), f"fastagents-port-{port}.lock"), timeout=0))
+    except Timeout:
+        raise port_taken(port) from None
+    except (OSError, NotImplementedError):
+        logger.debug("Port %d cannot be claimed ahead.", port)
 
 
 def plan_collectors(

@@ -20,6 +20,8 @@ def free_loopback_addresses(port: int) -> list[str]:
     for family, host, spelling in ((socket.AF_INET, "127.0.0.1", "127.0.0.1"), (socket.AF_INET6, "::1", "[::1]")):
         try:
             _try_binding(family, host, port)
+            if sys.platform != "linux":  # elsewhere that succeeds beside a server of every interface, as ML-Agents' is
+                _try_binding(family, "", port)
         except OSError as error:
             if family == socket.AF_INET or error.errno in (errno.EADDRINUSE, errno.EACCES):
                 raise port_taken(port) from None

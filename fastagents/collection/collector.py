@@ -41,6 +41,7 @@ class _Collector:
         self._plan = plan
         self._receive = receive
         self._emit = emit
+        self._quit_s = Stop().quit_s
         self._newcomers: asyncio.Queue[tuple[SeatPlan, ...]] = asyncio.Queue()  # an empty tuple ends the collector
         self._newcomers.put_nowait(plan.seats)
 
@@ -62,7 +63,7 @@ class _Collector:
                 self._fail(error)
             for watcher in watchers:
                 watcher.cancel()
-            await asyncio.gather(*(seat.dismiss() for seat in seats))
+            await asyncio.gather(*(seat.dismiss(self._quit_s) for seat in seats))
 
     async def _watch(self, seat: Seat) -> None:
         try:
@@ -76,8 +77,12 @@ class _Collector:
     def _listen(self, loop: asyncio.AbstractEventLoop, dispatcher: Dispatcher) -> None:
         """On a thread, because Windows cannot wait for a pipe in the loop."""
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            while Stop() not in (commands := self._receive()):
+            while True:
+                commands = self._receive()
+                if stops := [command for command in commands if isinstance(command, Stop)]:
+                    break
                 loop.call_soon_threadsafe(self._obey, dispatcher, commands)
+            self._quit_s = stops[0].quit_s
             loop.call_soon_threadsafe(self._stop)
 
     def _obey(self, dispatcher: Dispatcher, commands: Sequence[Command]) -> None:

@@ -37,7 +37,7 @@ class _Stream:
     number: int
     ledger: Ledger
     memories: Memories = field(default_factory=dict)
-    sick: set[int] = field(default_factory=set)
+    sick: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)
@@ -82,6 +82,11 @@ class Dispatcher:
         self._waiting: list[_Turn] = []
         self._scheduled = False
         self._stats: list[Stat] = []
+
+    @property
+    def has_policies(self) -> bool:
+        """Whether some player of the run, here or elsewhere, has got as far as asking for a decision."""
+        return bool(self._actors)
 
     def open(self, worker: int, conversation: Conversation) -> Session:
         session = Session(worker, conversation, self._plan.engine_settings + self._parameters)

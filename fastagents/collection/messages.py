@@ -94,7 +94,7 @@ class AddSeats:
 
 @dataclass(frozen=True, slots=True)
 class Stop:
-    pass
+    quit_s: float = 20.0  # how long a player may take to quit
 
 
 Command = Policy | Allow | SetParameters | Reset | AddSeats | Stop

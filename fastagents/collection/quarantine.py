@@ -8,6 +8,7 @@ from fastagents_comms.agents import AgentRows
 from fastagents_comms.errors import UserError
 from fastagents_trainers.experience import Flags
 
+_LONGEST = 1000  # sound records after which an agent is let back in, for some episodes never end
 _WINDOW = 2000  # records
 _BAD_WINDOWS = 5
 _WARNINGS = 10
@@ -23,15 +24,17 @@ class Quarantine:
         self._seen = self._left_out = self._bad_windows = 0
         self._cause: str | None = None  # the latest of this window
 
-    def screen(self, rows: AgentRows, sick: set[int], worker: int) -> Flags | None:
-        """The rows to leave out, if any. `sick` holds the stream's agents whose present episode is spoilt."""
+    def screen(self, rows: AgentRows, sick: dict[int, int], worker: int) -> Flags | None:
+        """The rows to leave out, if any. `sick` says how many more records of an agent's episode to leave out."""
         spoilt = None
         if rows.fault is not None or sick:
             spoilt = np.zeros(len(rows.done), np.bool_) if rows.fault is None else rows.fault.rows.copy()
             for index, (agent, done) in enumerate(zip(rows.agent_id.tolist(), rows.done.tolist(), strict=True)):
-                if spoilt[index] or agent in sick:
-                    spoilt[index] = True
-                    (sick.discard if done else sick.add)(agent)
+                left = sick.pop(agent, 0)
+                if spoilt[index] or left:
+                    left, spoilt[index] = _LONGEST if spoilt[index] else left - 1, True
+                    if left and not done:
+                        sick[agent] = left
             self._left_out += int(spoilt.sum())
         if rows.fault is not None:
             self._cause = f"In behavior '{rows.brain.key}' of player {worker}, {rows.fault.what} is NaN or infinite"

@@ -6,7 +6,16 @@ from collections.abc import Callable
 
 from fastagents.collection.dispatcher import Dispatcher, Session
 from fastagents.collection.launching import LaunchGate
-from fastagents.collection.messages import CollectorPlan, Connected, EditorLeft, Ended, Event, Restarting, SeatPlan
+from fastagents.collection.messages import (
+    CollectorPlan,
+    Connected,
+    EditorLeft,
+    Ended,
+    Event,
+    Restarting,
+    SeatPlan,
+    Stop,
+)
 from fastagents_comms import replies
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
@@ -14,7 +23,8 @@ from fastagents_comms.lifeline import Lifeline
 from fastagents_comms.players import PlayerProcess
 
 _WATCH_S = 0.25
-_QUIT_GRACE_S = 3.0  # for a player that was told to stop, before it is killed
+_FROZEN_S = 5.0  # a sleep that takes longer means that we were suspended, which is no fault of the player
+_CALL_GRACE_S = 3.0  # for a player to make the call at which it is told to stop
 _QUIT = "Communicator has exited."
 
 
@@ -92,19 +102,22 @@ class Seat:
                 self._process.start()
             self._quiet_since = time.monotonic()
             while not (fault := self._fault or self._find_fault()):
+                before = time.monotonic()
                 await asyncio.sleep(_WATCH_S)
+                if time.monotonic() - before > _FROZEN_S and self._quiet_since is not None:
+                    self._quiet_since = time.monotonic()
             self._fault = fault
             self._gate.leave(self._seat.worker)
             self._leave()
-            await self._end_process(_QUIT_GRACE_S if self._told_to_stop else 0)
+            await self._end_process(0, Stop().quit_s)
             self._after(fault)
 
-    async def dismiss(self) -> None:
+    async def dismiss(self, quit_s: float) -> None:
         """Tells the player to quit at its next call, and kills it if it does not."""
         self._dismissed = True
         connected = self._session is not None
         self._leave()
-        await self._end_process(_QUIT_GRACE_S if connected else 0)
+        await self._end_process(_CALL_GRACE_S if connected else 0, quit_s)
 
     def _find_fault(self) -> str | None:
         worker = self._seat.worker
@@ -132,7 +145,7 @@ class Seat:
     def _after(self, fault: str) -> None:
         now = time.monotonic()
         tail = self._process.log_tail() if self._process and fault != _QUIT else ""
-        if not (self._process and self._has_stepped):
+        if not (self._process and (self._has_stepped or self._dispatcher.has_policies)):
             self._dismissed = True
             reason = (
                 f"Player {self._seat.worker} quit before any agent asked for a decision." if fault == _QUIT else fault
@@ -154,10 +167,11 @@ class Seat:
             self._dispatcher.close(self._session)
             self._session = None
 
-    async def _end_process(self, grace_s: float) -> None:
-        deadline = time.monotonic() + grace_s
+    async def _end_process(self, call_s: float, quit_s: float) -> None:
+        """A player has `call_s` to be told to stop, and then until `quit_s` to close its files and go."""
+        began = time.monotonic()
         try:
-            while time.monotonic() < deadline and (
+            while time.monotonic() - began < (quit_s if self._told_to_stop else call_s) and (
                 self._process.exit_code() is None if self._process else not self._told_to_stop
             ):
                 await asyncio.sleep(0.01)

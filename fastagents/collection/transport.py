@@ -6,15 +6,18 @@ import os
 import queue
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Event, Stop
+from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
 from fastagents.stopping import STOP_SIGNALS
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}
-_EXIT_WAIT_S = 15
+_EXIT_WAIT_S = Stop().quit_s + 10
+_ORPHANED = Stop(quit_s=3)
+_LOSS_DELAY_S = 1.0  # a closing Windows console ends collectors just before it tells the supervisor to stop
 
 
 class Transport(Protocol):
@@ -45,7 +48,7 @@ class LocalCollectors:
         self._pipes[plan.index] = ours
         self.acting_pipes.put(our_acting)
         self._processes.append(process)
-        threading.Thread(target=self._read, args=(plan.index, ours), daemon=True).start()
+        threading.Thread(target=self._read, args=(plan.index, ours, process), daemon=True).start()
 
     def send(self, commands: Sequence[Command], collector: int) -> None:
         with contextlib.suppress(OSError):  # its reader reports a dead collector
@@ -59,11 +62,14 @@ class LocalCollectors:
             process.kill()
             process.join()
 
-    def _read(self, index: int, pipe: Any) -> None:
+    def _read(self, index: int, pipe: Any, process: Any) -> None:
         try:
             while True:
                 self._deliver(pipe.recv())
-        except (EOFError, OSError):
+        except Exception as error:
+            if not isinstance(error, EOFError | OSError):  # such as a delivery too large for the memory that is left
+                process.kill()
+            time.sleep(_LOSS_DELAY_S)
             self._deliver(CollectorLost(index))
 
 
@@ -87,17 +93,22 @@ def _inherited(variables: dict[str, str]) -> Iterator[None]:
 def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
     for number in STOP_SIGNALS:  # stopping is the supervisor's decision
         signal.signal(number, lambda *_: None)
-    from fastagents.collection.collector import collect
 
     def receive() -> Sequence[Command]:
         try:
             commands: Sequence[Command] = pipe.recv()
         except (EOFError, OSError):
-            return [Stop()]
+            return [_ORPHANED]
         return commands
 
     def emit(event: Event) -> None:
         with contextlib.suppress(OSError):
             pipe.send(event)
 
-    collect(plan, receive, emit, acting_pipe)
+    try:
+        from fastagents.collection.collector import collect
+
+        collect(plan, receive, emit, acting_pipe)
+    except (ImportError, OSError) as error:
+        runtime = " On Windows, a missing DLL usually needs the latest Visual C++ Redistributable."
+        emit(Ended(f"A collector cannot run: {error}.{runtime if 'DLL' in str(error) else ''}"))

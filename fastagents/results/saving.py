@@ -23,6 +23,7 @@ class CheckpointFiles:
         self._folder = folder
         self._status = status
         self._keep = keep
+        self._play_stopped_at: int | None = None
 
     def autosave(self, checkpoint: Checkpoint) -> None:
         """Has no number, so it takes none of the places that `keep_checkpoints` counts."""
@@ -31,7 +32,10 @@ class CheckpointFiles:
         logger.debug("Saved step %d to %s.", checkpoint.step, self._folder / CHECKPOINT)
 
     def save(self, checkpoint: Checkpoint, model: bytes, reward: float | None, *, final: bool) -> None:
-        """`final` also puts the model where Unity users look for it, beside the behavior's folder."""
+        """`final` also puts the model where Unity users look for it, beside the behavior's folder.
+
+        A final save that another follows was made when Play stopped. It gives way, so that it pushes no others out.
+        """
         numbered_model, weights = self._file(checkpoint.step, "onnx"), self._file(checkpoint.step, "pt")
         keep_numbered(weights)
         self._write(checkpoint, weights)
@@ -46,6 +50,9 @@ class CheckpointFiles:
                 logger.info("Copied %s to %s.", numbered_model, copy)
                 self._status.set(self._name, "final_checkpoint", entry | {"file_path": str(copy)})
         finally:
+            if self._play_stopped_at not in (None, checkpoint.step):
+                self._drop([old for old in self._entries() if old["steps"] == self._play_stopped_at])
+            self._play_stopped_at = checkpoint.step if final else None
             self._prune()
             self._status.save()
 
@@ -82,13 +89,15 @@ class CheckpointFiles:
         return entry
 
     def _prune(self) -> None:
-        entries = self._entries()
-        ours = [entry for entry in entries if not is_peers(self._file(entry["steps"], "pt"))] if self._keep > 0 else []
-        for old in ours[: -self._keep]:
-            entries.remove(old)
+        if self._keep > 0:
+            ours = [entry for entry in self._entries() if not is_peers(self._file(entry["steps"], "pt"))]
+            self._drop(ours[: -self._keep])
+
+    def _drop(self, entries: list[dict[str, Any]]) -> None:
+        for entry in entries:
             for suffix in ("onnx", "pt"):
-                remove(self._file(old["steps"], suffix))
-        self._status.set(self._name, "checkpoints", entries)
+                remove(self._file(entry["steps"], suffix))
+        self._status.set(self._name, "checkpoints", [entry for entry in self._entries() if entry not in entries])
 
     def _file(self, step: int, suffix: str) -> Path:
         """By step, not by an entry's paths: in a copied run those still name the original's files."""

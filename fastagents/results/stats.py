@@ -11,6 +11,7 @@ from fastagents_comms.side_channels import Aggregation
 REWARD = "Environment/Cumulative Reward"
 GROUP_REWARD = "Environment/Group Cumulative Reward"
 ELO = "Self-play/ELO"
+_MOST_VALUES = 400_000  # a behavior whose agents are gone has no summaries, but still gets the game's statistics
 
 
 @dataclass(slots=True)
@@ -44,7 +45,12 @@ class Stats:
         self._series: dict[str, Series] = {}
 
     def add(self, tag: str, values: Iterable[float], aggregation: Aggregation = Aggregation.AVERAGE) -> None:
-        self._series.setdefault(tag, Series(aggregation)).values.extend(values)
+        series = self._series.setdefault(tag, Series(aggregation))
+        series.values.extend(values)
+        if len(series.values) > _MOST_VALUES:
+            series.values = (
+                [series.value] if series.aggregation is Aggregation.SUM else series.values[-_MOST_VALUES // 2 :]
+            )
 
     def take(self) -> dict[str, Series]:
         series, self._series = self._series, {}

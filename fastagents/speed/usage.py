@@ -61,7 +61,7 @@ class UsageMonitor:
                 self._survey()
             memory = {False: self._own.memory_info().rss, True: 0}
             for process, is_player in self._is_player.items():
-                with contextlib.suppress(psutil.Error):
+                with contextlib.suppress(psutil.Error, OSError):
                     memory[is_player] += process.memory_info().rss
                     self._cpu_s[process] = sum(process.cpu_times()[:2])
             players = sum(seconds for process, seconds in self._cpu_s.items() if self._is_player[process])
@@ -78,7 +78,7 @@ class UsageMonitor:
 
     def _survey(self) -> None:
         for process in self._own.children(recursive=True):  # parents come first
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):
                 if not self._is_player.get(process):  # one that was seen between fork and exec is looked at again
                     parent = process.parent()
                     inherited = parent is not None and self._is_player.get(parent, False)

@@ -1,31 +1,26 @@
-"""One behavior's training: its steps, statistics, updates and checkpoints."""
+"""One behavior's training: when it updates, publishes, summarises and saves."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
 
 from fastagents.collection.messages import Delivery, Policy, Weights, collector_of
 from fastagents.config.document import to_plain
 from fastagents.results.boards import BoardWriter
-from fastagents.results.lines import ConsoleWriter, settings_text
-from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
-from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
-from fastagents.training.best import SmoothedReward
+from fastagents.results.lines import settings_text
 from fastagents.training.context import RunContext
 from fastagents.training.model import Model
 from fastagents.training.pacing import Pacer, chunk_size, may_collect
+from fastagents.training.scoreboard import Scoreboard
 from fastagents_comms.agents import Brain
 from fastagents_comms.errors import UserError
-from fastagents_comms.side_channels import Aggregation
 from fastagents_comms.specs import Version
 from fastagents_trainers.assembly import Assembler
-from fastagents_trainers.experience import Episodes, Experience
+from fastagents_trainers.experience import Experience
 from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.trainer import Report
 
@@ -46,24 +41,20 @@ class Behavior:
     def __init__(self, brain: Brain, settings: TrainerSettings, package: Version, run: RunContext) -> None:
         self.name = brain.behavior
         self.settings = settings
-        self.stats = Stats()
         self.updating = False
         self._brain = brain
         self._run = run
         self._keys: dict[int, str] = {}  # by team
         self._assembler = Assembler()
         self._lost_streams: list[int] = []
-        self._returns: list[float] = []  # since the last update
-        self._last_return: float | None = None
-        self._group_warning_due = True
 
         self._settings_text = settings_text(to_plain(settings))
         logger.info("Hyperparameters for behavior name %s: \n%s", self.name, self._settings_text)
         self.model = Model(brain, settings, package, run)
         self.step = self._summarized = self._checkpointed = self.model.first_step
         self._saved_at_s, self._saved = run.timers.elapsed_s, (self.step, self.model.trainer.version)
-        self._lessons = run.curricula.lesson_numbers()
-        self._smoothed = SmoothedReward(self.step, settings.summary_freq)
+        self.board = Scoreboard(self.name, settings, run, self.step, groups=self.model.trainer.trains_groups)
+        self.stats = self.board.stats
         self._acting = self.model.acting_model()
         self._version = self.model.trainer.version
         self.overlap = run.overlaps(settings)
@@ -72,8 +63,6 @@ class Behavior:
         trainer = self.model.trainer
         chunk = chunk_size(trainer.steps_per_update, settings.summary_freq, collectors, trainer.deliveries_per_update)
         self._pacer = Pacer(self.name, chunk, lock_step=run.one_player and not self.overlap)
-        self._speedometer = Speedometer(self.step, run.timers.elapsed_s)
-        self._writers: list[SummaryWriter] = [ConsoleWriter(), run.timers]
 
     def open_results(self) -> None:
         """The first thing that changes the run's folder."""
@@ -82,7 +71,7 @@ class Behavior:
             if not run.options.checkpoint_settings.resume:
                 run.folder.clear_events(self.name)
             board = BoardWriter(run.folder.behavior(self.name), self._settings_text)
-            self._writers.append(run.resources.enter_context(closing(board)))
+            self.board.writers.append(run.resources.enter_context(closing(board)))
             if not self.model.has_checkpoint:
                 self._autosave()
 
@@ -93,11 +82,6 @@ class Behavior:
     @property
     def training(self) -> bool:
         return not (self._run.inference or self.finished)
-
-    @property
-    def smoothed_reward(self) -> float | None:
-        """Own and group reward, in the present lessons."""
-        return self._smoothed.value if self._lessons == self._run.curricula.lesson_numbers() else None
 
     def add_team(self, brain: Brain) -> None:
         if brain.team not in self._keys:
@@ -114,7 +98,7 @@ class Behavior:
         self.step += len(experience.steps)
         self.stats.add("Policy/Entropy", [delivery.entropy])
         if len(experience.episodes):
-            self._count(experience.episodes)
+            self.board.count(experience.episodes, self.step, training=self.training)
         if self.training or wants_last_steps:
             self.model.trainer.add(experience)
         return experience
@@ -147,7 +131,7 @@ class Behavior:
 
     def finish_update(self, updated: Updated) -> None:
         self.updating = False
-        self._last_return, self._returns = self._mean_return(), []
+        self.board.note_update()
         for tag, values in updated.report.items():
             self.stats.add(tag, values)
         self._acting, self._version = updated.model, self.model.trainer.version
@@ -186,7 +170,7 @@ class Behavior:
         self._checkpointed = self.step
         self._offer_as_best()
         with self._saving():
-            self.model.save(self.step, self._extras(), self._mean_return(), final=final)
+            self.model.save(self.step, self._extras(), self.board.mean_return, final=final)
 
     def _autosave(self) -> None:
         with self._training_on(), self._saving():
@@ -207,16 +191,12 @@ class Behavior:
             logger.warning("%s Training goes on, and %s is saved again within ten minutes.", error, self.name)
 
     def _score(self) -> float | None:
-        return self.smoothed_reward
+        return self.board.smoothed_reward
 
     def _offer_as_best(self) -> None:
         """Between updates, when the weights are those that played the latest episodes."""
         if (score := self._score()) is not None:
-            self.model.best.offer(sum(self._lessons.values()), score, self.step, self.model.trainer.weights)
-
-    def _mean_return(self) -> float | None:
-        """Since the last update, or before it if no episode has ended since."""
-        return fmean(self._returns) if self._returns else self._last_return
+            self.model.best.offer(sum(self.board.lessons.values()), score, self.step, self.model.trainer.weights)
 
     def _team_joined(self, team: int) -> None:
         self._publish()
@@ -231,36 +211,5 @@ class Behavior:
     def _extras(self) -> dict[str, Any]:
         return {}
 
-    def _count(self, episodes: Episodes) -> None:
-        returns = episodes.reward.tolist()
-        if self.training:
-            self._returns += returns
-        if (lessons := self._run.curricula.lesson_numbers()) != self._lessons:
-            self._lessons, self._smoothed = lessons, SmoothedReward(self.step, self.settings.summary_freq)
-        self._smoothed.add(self.step, (episodes.reward + episodes.group_reward).tolist())
-        self.stats.add(REWARD, returns, Aggregation.HISTOGRAM)
-        self.stats.add("Environment/Episode Length", (episodes.length - 1).tolist())
-        if extrinsic := self.settings.reward_signals.get("extrinsic"):
-            self.stats.add(
-                "Policy/Extrinsic Reward", ((episodes.reward + episodes.group_reward) * extrinsic.strength).tolist()
-            )
-        if self.model.trainer.trains_groups:
-            self.stats.add(GROUP_REWARD, episodes.group_reward.tolist(), Aggregation.HISTOGRAM)
-        elif self._group_warning_due and np.any(episodes.group_reward):
-            self._group_warning_due = False
-            logger.warning(
-                "%s gets group rewards. trainer_type %s adds them to each agent's own; poca is made for groups.",
-                self.name,
-                self.settings.trainer_type,
-            )
-
     def _summarize(self, step: int, remarks: list[str]) -> None:
-        for name, number in self._run.curricula.lesson_numbers().items():
-            self.stats.add(f"Environment/Lesson Number/{name}", [number], Aggregation.MOST_RECENT)
-        training = not self._run.inference and step <= self.settings.max_steps
-        speed = self._speedometer.read(self.step, self._run.timers.elapsed_s)
-        self.stats.add(SPEED, [speed])
-        remarks = [*remarks, speed_remark(self.name, speed, self.settings.max_steps - step if training else None)]
-        summary = Summary(self.name, step, self._run.timers.elapsed_s, training, self.stats.take(), remarks)
-        for writer in self._writers:
-            writer.write(summary)
+        self.board.summarize(step, self.step, remarks)

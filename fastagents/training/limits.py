@@ -23,7 +23,7 @@ class Limits:
         rewards = []
         for behavior in behaviors:
             if behavior.training:
-                if behavior.settings.self_play or (reward := behavior.smoothed_reward) is None or reward < target:
+                if behavior.settings.self_play or (reward := behavior.board.smoothed_reward) is None or reward < target:
                     return None
                 rewards.append(f"{behavior.name} has {reward:.3f}")
         return f"The run has reached --stop-at-reward {target:g}: {', '.join(rewards)}." if rewards else None

@@ -114,7 +114,7 @@ class Rival(Behavior):
 
     def _score(self) -> float | None:
         """Equal sides earn the same reward however well they play."""
-        return None if self.smoothed_reward is None else self._ladder.latest.elo
+        return None if self.board.smoothed_reward is None else self._ladder.latest.elo
 
     def _extras(self) -> dict[str, Any]:
         self._run.status.set(self.name, "elo", self._ladder.latest.elo)

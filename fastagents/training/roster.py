@@ -1,11 +1,13 @@
 """The behaviors that a run has met, and how a new one joins."""
 
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from fastagents.collection.messages import Met
 from fastagents.config import settings_for
+from fastagents.results.recovery import behavior_folders
 from fastagents.training.behavior import Behavior
 from fastagents.training.context import RunContext
 from fastagents.training.rival import Rival, Rivals
@@ -15,6 +17,7 @@ from fastagents_comms.specs import parse_version
 logger = logging.getLogger(__name__)
 
 _UNKNOWN_PACKAGE = (3, 0, 0)
+_LATECOMER_S = 60
 _NOT_CAMERAS = ("grid", "match3")  # in the default names of image sensors that need no rendering
 
 
@@ -24,6 +27,7 @@ class Roster:
         self._behaviors: dict[str, Behavior] = {}
         self._keys: set[str] = set()
         self._rivals = Rivals(run)
+        self._first_met_s = math.inf
 
     def __iter__(self) -> Iterator[Behavior]:
         return iter(self._behaviors.values())
@@ -34,9 +38,19 @@ class Roster:
     def __getitem__(self, name: str) -> Behavior:
         return self._behaviors[name]
 
+    def is_done(self) -> bool:
+        """A resumed run first gives its other behaviors time to appear: one of them may have steps left."""
+        if not all(behavior.finished and not behavior.updating for behavior in self):
+            return False
+        run = self._run
+        if not run.options.checkpoint_settings.resume or run.timers.elapsed_s > self._first_met_s + _LATECOMER_S:
+            return True
+        return set(behavior_folders(run.folder.path)) <= {run.folder.behavior(name) for name in self._behaviors}
+
     def meet(self, event: Met) -> None:
         """Every name is looked up, and every model loaded, before anything is written."""
         run = self._run
+        self._first_met_s = min(self._first_met_s, run.timers.elapsed_s)
         brains = [brain for brain in event.brains if brain.key not in self._keys]
         for brain in brains:
             logger.info("Connected new brain: %s", brain.key)

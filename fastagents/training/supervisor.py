@@ -154,7 +154,7 @@ class Supervisor:
             behavior.grant(resting=self._tuner.resting)
         if self._roster:
             self._tuner.note(players_wait=any(behavior.holds_players for behavior in self._roster))
-            self._ending = all(behavior.finished and not behavior.updating for behavior in self._roster)
+            self._ending = self._roster.is_done()
 
     def _start_update(self, behavior: Behavior) -> None:
         threads = self._tuner.learner_threads(behavior.model.trainer.useful_threads, overlap=behavior.overlap)

@@ -100,7 +100,7 @@ class Table:
         while not self.seen(kind):
             await asyncio.sleep(0.01)
         watcher.cancel()
-        await self.seats[0].dismiss()
+        await self.seats[0].dismiss(3)
         return self.seen(kind)[0]
 
 
@@ -225,7 +225,7 @@ async def test_a_behavior_that_comes_back_with_other_sensors_is_refused_with_bot
     (failure,) = table.failures
     assert "has observations [2]" in str(failure)
     assert "began this run with observations [1]" in str(failure)
-    await table.seats[0].dismiss()
+    await table.seats[0].dismiss(3)
     assert await held == replies.STOP
 
 
@@ -280,6 +280,6 @@ async def test_a_player_whose_call_is_held_does_not_time_out(tmp_path):
         reply = await held
         watcher.cancel()
         await table.seats[0].exchange(GOODBYE)
-        await table.seats[0].dismiss()
+        await table.seats[0].dismiss(3)
     assert reply != replies.STOP
     assert table.seen(Restarting) + table.seen(Ended) == []

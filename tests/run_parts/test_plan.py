@@ -102,3 +102,11 @@ def test_a_busy_port_is_skipped_unless_the_user_chose_it(tmp_path, monkeypatch):
 def test_a_cpu_limit_shrinks_the_plan(machine, limit, cores, threads):
     plan = make_plan(OwnSettings(cpu_limit=limit), 16, overlap=False)
     assert (plan.cpu_limit, plan.torch_threads) == (cores, threads)
+
+
+def test_runs_that_start_together_take_different_ports(tmp_path, monkeypatch):
+    port = free_ports(2)
+    monkeypatch.setattr(EnvSettings, "base_port", port)
+    options = RunOptions(env_settings=EnvSettings(base_port=port), fastagents=OwnSettings(demo=True))
+    runs = [seats_in_order(options, 0, tmp_path) for _ in range(2)]
+    assert [next(seats).port for seats in runs] == [port, port + 1]

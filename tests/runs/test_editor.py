@@ -39,6 +39,7 @@ def test_training_goes_on_when_play_is_stopped_or_the_editor_crashes(bench):
     assert run.code == 0, run.console
     assert [end["reason"] for end in run.account("end")] == ["quit", "stopped"]
     assert len(run.account("parameter")) == 3
+    assert [entry["steps"] for entry in run.status()["Pick"]["checkpoints"]] == [run.step("Pick")]
     assert run.console.count("Connected new brain") == 1
     assert [line.step for line in run.summaries()] == list(range(500, 4001, 500))
     assert fmean(run.returns()[first_session:][:200]) > 0.75

@@ -56,6 +56,22 @@ def test_weights_that_turn_nan_do_not_replace_the_last_checkpoint(bench):
     assert all(tensor.isfinite().all() for tensor in run.checkpoint("Aim")["Policy"].values())
 
 
+def test_a_killed_collector_is_replaced_and_its_episodes_join_no_others(bench, monkeypatch):
+    update = PPOTrainer.update
+
+    def kill_once(trainer, work, step):
+        if trainer.version == 1:
+            multiprocessing.active_children()[0].kill()
+        return update(trainer, work, step)
+
+    monkeypatch.setattr(PPOTrainer, "update", kill_once)
+    run = bench.learn(PICK, "--num-envs", 2, scene="Pick")
+    assert "Starting another, with new players" in run.logged("WARNING")[0]
+    assert len({entry["pid"] for entry in run.account("parameter")}) == 4
+    assert run.mean_return() > 0.7
+    assert set(run.scalars("Pick")["Environment/Episode Length"].values()) == {0}
+
+
 def test_a_killed_collector_takes_its_player_along_and_with_no_restart_left_the_run_saves(bench, monkeypatch):
     update, bereft = PPOTrainer.update, []
 

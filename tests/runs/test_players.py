@@ -61,7 +61,7 @@ def test_a_behavior_name_is_free_text_but_stays_inside_the_run(bench):
     run = bench.learn({"default_settings": behavior(max_steps=500)}, scene="Pick", player=["--behavior", "../A: b?#"])
     assert [line.behavior for line in run.summaries()] == ["../A: b?#"]
     assert [path.name for path in bench.results.iterdir()] == ["run"]
-    assert [path.name for path in run.folder.glob("*.onnx")] == ["..%2FA%3A b%3F#.onnx"]
+    assert {path.name for path in run.folder.glob("*.onnx")} == {"..%2FA%3A b%3F#.onnx", "..%2FA%3A b%3F#-best.onnx"}
 
 
 @posix_only

@@ -107,8 +107,10 @@ class RolloutBuffer:
     def _store(self, records: Records, serials: Ids) -> None:
         end = self._count + len(records)
         if self._table is None or end > len(self._table):
-            # Pages that are never written cost no memory, so the table is generous and seldom moves.
-            table = records.blank(2 * max(end, min(self._buffer_size, 2**16)))
+            # Windows commits memory that is never written too. So the table has little to spare, and stays small
+            # while the update still holds the last one.
+            roomy = max(3 * end // 2, 4 * min(self._buffer_size, 2**16) // 3)
+            table = records.blank(end if self._table is None else roomy)
             if self._table is not None:
                 table.write(slice(self._count), self._table[: self._count])
             self._table = table

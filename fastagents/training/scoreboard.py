@@ -1,0 +1,82 @@
+"""A behavior's episodes as statistics, and its summaries."""
+
+import logging
+from statistics import fmean
+
+import numpy as np
+
+from fastagents.results.lines import ConsoleWriter
+from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
+from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
+from fastagents.training.best import SmoothedReward
+from fastagents.training.context import RunContext
+from fastagents_comms.side_channels import Aggregation
+from fastagents_trainers.experience import Episodes
+from fastagents_trainers.settings import TrainerSettings
+
+logger = logging.getLogger(__name__)
+
+
+class Scoreboard:
+    def __init__(self, name: str, settings: TrainerSettings, run: RunContext, step: int, *, groups: bool) -> None:
+        """`groups`: whether the algorithm is made for group rewards."""
+        self._name = name
+        self._settings = settings
+        self._run = run
+        self._groups = groups
+        self._group_warning_due = not groups
+        self._returns: list[float] = []  # since the last update
+        self._last_return: float | None = None
+        self._smoothed = SmoothedReward(step, settings.summary_freq)
+        self._speedometer = Speedometer(step, run.timers.elapsed_s)
+        self.lessons = run.curricula.lesson_numbers()  # those of the smoothed reward
+        self.stats = Stats()
+        self.writers: list[SummaryWriter] = [ConsoleWriter(), run.timers]
+
+    @property
+    def smoothed_reward(self) -> float | None:
+        """Own and group reward, in the present lessons."""
+        return self._smoothed.value if self.lessons == self._run.curricula.lesson_numbers() else None
+
+    @property
+    def mean_return(self) -> float | None:
+        """Since the last update, or before it if no episode has ended since."""
+        return fmean(self._returns) if self._returns else self._last_return
+
+    def note_update(self) -> None:
+        self._last_return, self._returns = self.mean_return, []
+
+    def count(self, episodes: Episodes, step: int, *, training: bool) -> None:
+        returns, with_group = episodes.reward.tolist(), episodes.reward + episodes.group_reward
+        if training:
+            self._returns += returns
+        if (lessons := self._run.curricula.lesson_numbers()) != self.lessons:
+            self.lessons, self._smoothed = lessons, SmoothedReward(step, self._settings.summary_freq)
+        self._smoothed.add(step, with_group.tolist())
+        self.stats.add(REWARD, returns, Aggregation.HISTOGRAM)
+        self.stats.add("Environment/Episode Length", (episodes.length - 1).tolist())
+        if extrinsic := self._settings.reward_signals.get("extrinsic"):
+            self.stats.add("Policy/Extrinsic Reward", (with_group * extrinsic.strength).tolist())
+        if self._groups:
+            self.stats.add(GROUP_REWARD, episodes.group_reward.tolist(), Aggregation.HISTOGRAM)
+        elif self._group_warning_due and np.any(episodes.group_reward):
+            self._group_warning_due = False
+            logger.warning(
+                "%s gets group rewards. trainer_type %s adds them to each agent's own; poca is made for groups.",
+                self._name,
+                self._settings.trainer_type,
+            )
+
+    def summarize(self, shown_step: int, step: int, remarks: list[str]) -> None:
+        """`shown_step` is the multiple of `summary_freq` that `step` has just passed."""
+        run = self._run
+        for name, number in run.curricula.lesson_numbers().items():
+            self.stats.add(f"Environment/Lesson Number/{name}", [number], Aggregation.MOST_RECENT)
+        left = self._settings.max_steps - shown_step
+        training = not run.inference and left >= 0
+        speed = self._speedometer.read(step, run.timers.elapsed_s)
+        self.stats.add(SPEED, [speed])
+        remarks = [*remarks, speed_remark(self._name, speed, left if training else None)]
+        summary = Summary(self._name, shown_step, run.timers.elapsed_s, training, self.stats.take(), remarks)
+        for writer in self.writers:
+            writer.write(summary)
