@@ -95,7 +95,6 @@ def _train(options: RunOptions, folder: RunFolder, status: Status, timers: Timer
         acting = resources.enter_context(closing(ActingServer(device, transport.acting_pipes)))
         if device.type == "cuda":
             usage.watch_gpu(device.index or 0)
-        torch.optim.Adam([torch.ones(1)])  # the first one takes a second of imports, better spent before Play
         gc.freeze()  # or every full collection, and the exit, walks all of torch's modules
         torch.manual_seed(seed)
         logger.info("fastagents %s with torch %s. Seed: %d.", __version__, torch.__version__, seed)

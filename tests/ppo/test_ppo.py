@@ -64,17 +64,25 @@ def test_the_doubling_scan_equals_the_plain_recurrence():
     assert_close(maths.discounted_sums(terms, decay, 37), expected)
 
 
+@pytest.mark.parametrize("memory", [None, MemorySettings(4, 6)])
 @pytest.mark.parametrize("shared_critic", [False, True])
 @pytest.mark.parametrize(("continuous", "branches"), [(3, ()), (0, (4,)), (0, (3, 2, 4)), (2, (3, 3))])
-def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(continuous, branches, shared_critic):
+def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(continuous, branches, shared_critic, memory):
     spec = vector_spec((3, 2), continuous, branches)
     signals = {"extrinsic": RewardSignalSettings(), "curiosity": CuriositySettings()}
-    trainer = make_trainer(spec, signals=signals, normalize=True, shared_critic=shared_critic)
+    trainer = make_trainer(spec, memory, signals=signals, normalize=True, shared_critic=shared_critic)
     for parameter in trainer.networks.parameters():
         parameter.data += 0.2 * torch.randn_like(parameter)
     allowed = np.random.default_rng(1).random((49, sum(branches))) < 0.7
-    batch = batch_of(trainer, make_records(49, spec, allowed=allowed))
-    targets, rates, order = trainer.prepare(batch)[0], Rates(1e-3, 0.2, 0.05), torch.randperm(48).view(3, 16)
+    records = make_records(49, spec, allowed=allowed)
+    if memory:  # episodes of six steps, so that every other sequence is half padding
+        records = replace(records, done=np.arange(49) % 7 == 6, memory=torch.randn(49, 6).numpy())
+    batch = batch_of(trainer, records)
+    targets, rates, order = (
+        trainer.prepare(batch)[0],
+        Rates(1e-3, 0.2, 0.05),
+        torch.randperm(12 if memory else 48).view(3, -1),
+    )
     twin = copy.deepcopy((trainer.actor, trainer.critic, trainer.optimizer))
     eager, fused = EagerDescent(*twin), trainer.descent
     assert isinstance(fused, FusedDescent)

@@ -5,6 +5,7 @@ pass by hand and write into arrays that are allocated once. Each use is tested a
 """
 
 from fastagents_trainers.fused.adam import FlatAdam
+from fastagents_trainers.fused.recurrent import RecurrentStack
 from fastagents_trainers.fused.stack import Layer, Stack, plain_layers
 
-__all__ = ["FlatAdam", "Layer", "Stack", "plain_layers"]
+__all__ = ["FlatAdam", "Layer", "RecurrentStack", "Stack", "plain_layers"]

@@ -46,6 +46,15 @@ class FlatAdam:
         weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
         return Layer(*(self._view(flat, part) for flat in (self.values, self.gradient) for part in (weights, biases)))
 
+    def lstm_layers(self, lstm: nn.LSTM) -> tuple[Layer, Layer]:
+        """The layers on its input and on its hidden state."""
+        weights, biases = [list(lstm.parameters())[part] for part in (slice(2), slice(2, 4))]
+        on_input, on_hidden = (
+            Layer(weight.detach(), bias.detach(), self.gradient_of(weight), self.gradient_of(bias))
+            for weight, bias in zip(weights, biases, strict=True)
+        )
+        return on_input, on_hidden
+
     def step(self, learning_rate: float) -> None:
         first, second = self._betas
         self._count += 1

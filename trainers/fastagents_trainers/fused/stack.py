@@ -20,10 +20,12 @@ class Layer(NamedTuple):
     bias_gradient: Tensor
 
 
-def plain_layers(body: Body) -> list[nn.Linear] | None:
-    """The body's layers, if nothing else in it has parameters: no images, attention, hypernetwork or memory."""
+def plain_layers(body: Body, *, or_lstm: bool = False) -> list[nn.Linear] | None:
+    """The body's layers, if nothing else in it has parameters: no images, attention, hypernetwork or LSTM."""
     stack = body._body_endoder
-    plain = isinstance(stack, MLP) and body.lstm is None and not list(body.observation_encoder.parameters())
+    plain = (
+        isinstance(stack, MLP) and (or_lstm or body.lstm is None) and not list(body.observation_encoder.parameters())
+    )
     return stack.layers if plain and isinstance(stack, MLP) else None
 
 

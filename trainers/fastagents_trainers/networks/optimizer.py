@@ -1,5 +1,6 @@
 """The Adam that every network here is trained with."""
 
+import inspect
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,12 +12,22 @@ from torch.optim import Adam
 from fastagents_trainers.gpu.capture import captures, changeable
 
 
+class _PlainAdam(Adam):
+    """Adam without the decorators that guard it against torch.compile, whose import costs a second and 70 MB."""
+
+    add_param_group = inspect.unwrap(Adam.add_param_group)
+    zero_grad = inspect.unwrap(Adam.zero_grad)
+    state_dict = inspect.unwrap(Adam.state_dict)
+    load_state_dict = inspect.unwrap(Adam.load_state_dict)
+    step = torch.no_grad()(inspect.unwrap(Adam.step))
+
+
 def adam(parameters: Iterable[Tensor], lr: float, device: torch.device) -> Adam:
     """One fused kernel per step on the CPU and on CUDA. The parameters must be on `device` already."""
     parameters = list(parameters)
     fusable = device.type in ("cpu", "cuda") and all(parameter.is_floating_point() for parameter in parameters)
     if not (fusable and captures(device)):
-        return Adam(parameters, lr, fused=fusable or None)
+        return _PlainAdam(parameters, lr, fused=fusable or None)
     # Warm-up steps, POCA and cloning run it uncaptured, which costs the fused kernel nothing.
     warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
     return Adam(parameters, changeable(lr, device), fused=True, capturable=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.optim import Adam
 
-from fastagents_trainers.fused import FlatAdam, Stack, plain_layers
+from fastagents_trainers.fused import FlatAdam, RecurrentStack, Stack, plain_layers
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.networks.continuous import EPSILON, LOG_ROOT_2PI
 from fastagents_trainers.ppo.batch import Batch
@@ -15,7 +15,11 @@ from fastagents_trainers.ppo.descent import POLICY_LOSS, VALUE_LOSS, Rates, Targ
 
 
 class FusedDescent:
-    def __init__(self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam, rows: int) -> None:
+    def __init__(
+        self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam, sequences: int, length: int
+    ) -> None:
+        """A minibatch has so many `sequences` of this `length`, which is 1 without memory."""
+        rows = sequences * length
         self._gaussian, self._branches = actor.action_model.continuous, actor.action_model.discrete
         action_heads = ([self._gaussian.mu] if self._gaussian else []) + (
             self._branches.layers if self._branches else []
@@ -24,10 +28,14 @@ class FusedDescent:
         self._bodies = list(dict.fromkeys([actor.network_body, critic.network_body]))
         heads = [action_heads + value_heads] if len(self._bodies) == 1 else [action_heads, value_heads]
         self.adam = FlatAdam(optimizer, heads)
-        self._stacks = [
-            Stack([*map(self.adam.layer, plain_layers(body) or ()), self.adam.layer(*head)], rows)
-            for body, head in zip(self._bodies, heads, strict=True)
-        ]
+        self._stacks: list[Stack | RecurrentStack] = []
+        for body, head in zip(self._bodies, heads, strict=True):
+            layers, top = list(map(self.adam.layer, plain_layers(body, or_lstm=True) or ())), self.adam.layer(*head)
+            if body.lstm is None:
+                self._stacks.append(Stack([*layers, top], rows))
+            else:
+                on_input, feedback = self.adam.lstm_layers(body.lstm.lstm)
+                self._stacks.append(RecurrentStack([*layers, on_input], feedback, top, sequences, length))
         self._size = self._gaussian.size if self._gaussian else 0
         self._choices = sum(self._branches.sizes) if self._branches else 0
         self._signals = len(value_heads)
@@ -46,16 +54,25 @@ class FusedDescent:
 
     @staticmethod
     def suits(actor: Actor, device: torch.device) -> bool:
-        return device.type == "cpu" and plain_layers(actor.network_body) is not None
+        return device.type == "cpu" and plain_layers(actor.network_body, or_lstm=True) is not None
 
     def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
-        """The epoch is gathered once, so that each minibatch is a slice."""
-        order = minibatches.flatten()
+        """The epoch is gathered once, so that each minibatch is a slice, with its rows in time order."""
+        order = batch.sequences[minibatches].mT.flatten()
         obs = batch.observed(batch.record[order])
         encoded = [body.observation_encoder.forward(obs)[0] for body in self._bodies]
-        columns = (batch.continuous, batch.discrete, batch.allowed, targets.anchor_log_probs, targets.advantage)
-        gathered = [column.index_select(0, order) for column in (*columns, targets.returns)]
-        for minibatch in zip(*(column.split(self._rows) for column in (*gathered, *encoded)), strict=True):
+        columns = (batch.continuous, batch.discrete, batch.allowed, targets.anchor_log_probs, targets.returns)
+        gathered = [column.index_select(0, order) for column in columns]
+        real = torch.ones(len(minibatches), self._rows) if batch.real is None else batch.real[minibatches].mT.flatten(1)
+        weight = (real / real.mean(1, keepdim=True)).reshape(
+            -1, 1
+        )  # turns a mean over all rows into one over real rows
+        advantage = targets.advantage.index_select(0, order).mul_(weight)
+        slices = (column.split(self._rows) for column in (*gathered, advantage, weight, *encoded))
+        for index, minibatch in enumerate(zip(*slices, strict=True)):
+            for stack, memory in zip(self._stacks, (batch.memory, targets.critic_memory), strict=False):
+                if isinstance(stack, RecurrentStack) and memory is not None:
+                    stack.start(memory[minibatches[index]])
             yield self._step(rates, *minibatch)
 
     def _step(
@@ -65,8 +82,9 @@ class FusedDescent:
         discrete: Tensor,
         allowed: Tensor,
         anchor: Tensor,
-        advantage: Tensor,
         returns: Tensor,
+        advantage: Tensor,
+        weight: Tensor,
         *encoded: Tensor,
     ) -> dict[str, Tensor]:
         outputs = [stack.forward(x) for stack, x in zip(self._stacks, encoded, strict=True)]
@@ -75,11 +93,11 @@ class FusedDescent:
             gain = self._continuous(rates, outputs[0][:, :size], continuous, anchor, advantage)
         else:
             logits = outputs[0][:, size : size + self._choices]
-            gain = self._discrete(rates, logits, discrete, allowed, anchor[:, size:], advantage[:, size:])
+            gain = self._discrete(rates, logits, discrete, allowed, anchor[:, size:], advantage[:, size:], weight)
             if size:
                 gain += self._continuous(rates, outputs[0][:, :size], continuous, anchor[:, :size], advantage[:, :size])
         error = outputs[-1][:, -self._signals :] - returns
-        torch.mul(error, 1 / error.numel(), out=self._value_gradient)
+        torch.mul(error, weight, out=self._value_gradient).div_(error.numel())
         for stack, gradient in zip(self._stacks, self._gradients, strict=True):
             stack.backward(gradient)
         self.adam.step(rates.learning_rate)
@@ -107,7 +125,14 @@ class FusedDescent:
         return gain
 
     def _discrete(
-        self, rates: Rates, logits: Tensor, actions: Tensor, allowed: Tensor, anchor: Tensor, advantage: Tensor
+        self,
+        rates: Rates,
+        logits: Tensor,
+        actions: Tensor,
+        allowed: Tensor,
+        anchor: Tensor,
+        advantage: Tensor,
+        weight: Tensor,
     ) -> Tensor:
         head = self._branches
         assert head is not None
@@ -116,7 +141,7 @@ class FusedDescent:
         padded = probs + EPSILON
         log_probs, chosen = padded.log(), actions[:, :, None]
         gain, gradient = self._clip(log_probs.gather(2, chosen)[:, :, 0], anchor, advantage, rates.epsilon)
-        by_probs = log_probs.addcdiv_(probs, padded).mul_(rates.beta / self._rows)
+        by_probs = log_probs.addcdiv_(probs, padded).mul_(weight[:, None] * (rates.beta / self._rows))
         by_probs.scatter_add_(2, chosen, gradient[:, :, None] / padded.gather(2, chosen)).mul_(probs)
         by_logits = by_probs.addcmul_(probs, by_probs.sum(2, keepdim=True), value=-1).mul_(usable).flatten(1)
         self._logit_gradient.copy_(by_logits.index_select(1, self._slots) if head.uneven else by_logits)

@@ -34,7 +34,11 @@ class PPOTrainer(OnPolicyTrainer):
         if captures(self.setup.device):
             return CapturedDescent(self.actor, self.critic, self.optimizer, self.setup.device)
         if FusedDescent.suits(self.actor, self.setup.device):
-            return FusedDescent(self.actor, self.critic, self.optimizer, self.hyper.batch_size)
+            memory = self.setup.settings.network_settings.memory
+            length = memory.sequence_length if memory else 1
+            return FusedDescent(
+                self.actor, self.critic, self.optimizer, max(1, self.hyper.batch_size // length), length
+            )
         return EagerDescent(self.actor, self.critic, self.optimizer)
 
     def _estimate(self, batch: Batch) -> Estimates:
