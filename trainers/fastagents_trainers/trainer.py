@@ -16,10 +16,12 @@ from torch.optim import Adam
 
 from fastagents_comms.specs import BehaviorSpec, Demonstrations, Version
 from fastagents_trainers import export
+from fastagents_trainers.cloning import Cloning
 from fastagents_trainers.experience import Experience
 from fastagents_trainers.gpu.turns import using
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.signals import RewardSignal
 
 _PRODUCTS_PER_PIXEL = 100  # roughly, in convolutions and attention, which use each weight many times
 _PRODUCTS_PER_THREAD = 8e6  # multiplications in one forward pass
@@ -46,6 +48,8 @@ class Trainer(ABC, Generic[Work]):
     learns_after_last_step: ClassVar[bool] = False  # whether it gets the delivery that passes max_steps, and `due`
     deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
     actor: Actor
+    signals: dict[str, RewardSignal]
+    cloning: Cloning | None
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -80,13 +84,21 @@ class Trainer(ABC, Generic[Work]):
     def modules(self) -> dict[str, nn.Module | Adam]:
         """What a checkpoint holds, under ML-Agents' keys."""
 
-    @abstractmethod
+    def signal_modules(self) -> dict[str, nn.Module]:
+        return {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
+
     def extra_state(self) -> dict[str, Any]:
         """What a resume needs beyond `modules`, as tensors and plain values."""
+        state: dict[str, Any] = {"signals": {name: signal.extra_state() for name, signal in self.signals.items()}}
+        return state | ({"cloning": self.cloning.extra_state()} if self.cloning else {})
 
-    @abstractmethod
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         """`state` may lack anything: it is empty for a checkpoint of mlagents-learn."""
+        for name, saved in state.get("signals", {}).items():
+            if name in self.signals:
+                self.signals[name].load_extra_state(saved)
+        if self.cloning and "cloning" in state:
+            self.cloning.load_extra_state(state["cloning"])
 
     def start(self, step: int, resumed_from: Path | None) -> None:
         """Called once before training, after any checkpoint is loaded. `resumed_from` is the behavior's folder."""

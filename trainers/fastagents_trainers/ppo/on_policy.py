@@ -1,9 +1,9 @@
 """What PPO and POCA share: from a full buffer to new weights. They differ in their critics."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -134,24 +134,12 @@ class OnPolicyTrainer(Trainer[Rollout]):
         return learn
 
     def modules(self) -> dict[str, nn.Module | Adam]:
-        of_signals = {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
         return {
             "Policy": self.actor,
             self.adam_key: self.optimizer,
             "Optimizer:critic": self._critic,
-            **of_signals,
+            **self.signal_modules(),
         }
-
-    def extra_state(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"signals": {name: signal.extra_state() for name, signal in self.signals.items()}}
-        return state | ({"cloning": self.cloning.extra_state()} if self.cloning else {})
-
-    def load_extra_state(self, state: Mapping[str, Any]) -> None:
-        for name, saved in state.get("signals", {}).items():
-            if name in self.signals:
-                self.signals[name].load_extra_state(saved)
-        if self.cloning and "cloning" in state:
-            self.cloning.load_extra_state(state["cloning"])
 
     @cached_property
     def descent(self) -> Descent:

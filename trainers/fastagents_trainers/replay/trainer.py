@@ -3,10 +3,10 @@
 import logging
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -153,20 +153,6 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
         self.buffer.add(experience)
         self.prepare(0, self.hyper.learning_rate)
         return lambda: self._train(range(1, count + 1), 0, self.hyper.learning_rate)
-
-    def signal_modules(self) -> dict[str, nn.Module]:
-        return {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
-
-    def extra_state(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"signals": {name: signal.extra_state() for name, signal in self.signals.items()}}
-        return state | ({"cloning": self.cloning.extra_state()} if self.cloning else {})
-
-    def load_extra_state(self, state: Mapping[str, Any]) -> None:
-        for name, saved in state.get("signals", {}).items():
-            if name in self.signals:
-                self.signals[name].load_extra_state(saved)
-        if self.cloning and "cloning" in state:
-            self.cloning.load_extra_state(state["cloning"])
 
     def share_normalizers(self, *networks: nn.Module) -> None:
         """Copies the policy's normalisers to each of these networks."""
