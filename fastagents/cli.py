@@ -1,6 +1,7 @@
 """The commands `fastagents-learn` and `fastagents`. Heavy modules are imported only once training is certain."""
 
 import argparse
+import importlib
 import json
 import logging
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import yaml
 
-from fastagents import __version__, export_command
+from fastagents import __version__
 from fastagents.config import load, parse_flags, to_document
 from fastagents_comms.errors import UserError
 
@@ -85,9 +86,14 @@ def _check(argv: Sequence[str]) -> int:
     return 0
 
 
-_SUBCOMMANDS: dict[str, tuple[Command, str]] = {
-    "check": (_check, _CHECK_HELP),
-    "export": (export_command.export, export_command.HELP),
+# name: where its `Command` is, and its help. A module is imported only when its command is asked for.
+_SUBCOMMANDS = {
+    "check": ("fastagents.cli:_check", _CHECK_HELP),
+    "doctor": ("fastagents.doctor.command:doctor", "check this machine and, given one, a build"),
+    "init": ("fastagents.doctor.init_command:init", "write a starting config for a build"),
+    "report": ("fastagents.report.command:report", "plot and compare runs on one HTML page"),
+    "export": ("fastagents.export_command:export", "write the models of a run or of a checkpoint, without Unity"),
+    "schema": ("fastagents.config.schema:schema", "print the JSON Schema of the config, for editors"),
 }
 
 
@@ -99,5 +105,6 @@ def _dispatch(argv: Sequence[str]) -> int:
     subcommands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, (_, text) in _SUBCOMMANDS.items():
         subcommands.add_parser(name, help=text)
-    command, _ = _SUBCOMMANDS[parser.parse_args(argv[:1]).command]
+    module, _, function = _SUBCOMMANDS[parser.parse_args(argv[:1]).command][0].partition(":")
+    command: Command = getattr(importlib.import_module(module), function)
     return command(argv[1:])  # each subcommand parses its own arguments
