@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import yaml
 
-from fastagents import __version__
+from fastagents import __version__, console
 from fastagents.config import load, parse_flags, to_document
 from fastagents_comms.errors import UserError
 
@@ -23,7 +23,7 @@ _CHECK_HELP = "check a config and print every option as a run would use it"
 
 def learn(argv: Sequence[str] | None = None) -> int:
     """`fastagents-learn`. Returns the exit code."""
-    return _exit_code(_learn, argv)
+    return _exit_code(_learn, argv) if console.divert_if_asked() else 1
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,9 +44,6 @@ def _exit_code(command: Command, argv: Sequence[str] | None) -> int:
 
 def _learn(argv: Sequence[str]) -> int:
     command = parse_flags(argv, description="Train the agents of a Unity build, or of the editor in play mode.")
-
-    from fastagents import console
-
     try:
         loaded = load(command)
     except UserError as error:

@@ -1,9 +1,16 @@
 """The console: `[LEVEL] text` lines on stdout, which scripts written for mlagents-learn wait for and parse."""
 
+import contextlib
 import io
 import logging
+import os
 import sys
+from collections.abc import Callable, Iterator
 
+from fastagents.progress.state import Progress
+
+LOG_FILE = "FASTAGENTS_LOG_FILE"
+SPEED_LOGGER = "fastagents.progress"  # its lines say what the bars show
 _LOGGERS = ("fastagents", "fastagents_comms", "fastagents_trainers")
 
 
@@ -15,7 +22,49 @@ def configure(debug: bool) -> None:
     )
     handler = logging.StreamHandler(sys.stdout)
     handler.setFormatter(logging.Formatter(layout, "%Y-%m-%d %H:%M:%S"))
+    _use([handler])
     for name in _LOGGERS:
-        logger = logging.getLogger(name)
-        logger.handlers = [handler]
-        logger.setLevel(logging.DEBUG if debug else logging.INFO)
+        logging.getLogger(name).setLevel(logging.DEBUG if debug else logging.INFO)
+
+
+def divert_if_asked() -> bool:
+    """To the file that `LOG_FILE` names: the editor loses its pipes whenever Play is pressed. False if that fails."""
+    if not (path := os.environ.pop(LOG_FILE, "")):
+        return True
+    try:
+        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+        with open(path, "wb") as file:
+            for descriptor in (1, 2):  # so that native code and collectors write there too
+                os.dup2(file.fileno(), descriptor)
+    except OSError as error:
+        print(f"[ERROR] Cannot write {path}: {error.strerror}. Change or unset {LOG_FILE}.", file=sys.stderr)
+        return False
+    sys.stdout = sys.stderr = open(1, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+    return True
+
+
+@contextlib.contextmanager
+def live_progress(*, debug: bool) -> Iterator[Callable[[Progress], None]]:
+    """Yields what shows it. Only in a terminal, and not with `debug`, under which players write there too."""
+    lines = logging.getLogger(_LOGGERS[0]).handlers
+    if debug or not lines or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        yield lambda _: None
+        return
+
+    from rich.console import Console
+
+    from fastagents.progress.display import Display
+
+    with contextlib.closing(Display(Console())) as display:
+        display.setFormatter(lines[0].formatter)
+        display.addFilter(lambda record: record.name != SPEED_LOGGER)
+        _use([display])
+        try:
+            yield display.show
+        finally:
+            _use(lines)
+
+
+def _use(handlers: list[logging.Handler]) -> None:
+    for name in _LOGGERS:
+        logging.getLogger(name).handlers = list(handlers)

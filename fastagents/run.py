@@ -12,14 +12,17 @@ from typing import Any
 from fastagents import __version__
 from fastagents.collection.transport import LocalCollectors
 from fastagents.config import RunOptions
+from fastagents.console import live_progress
 from fastagents.plan import make_plan
+from fastagents.progress.beacon import Beacon
 from fastagents.results.folder import RunFolder
+from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
 from fastagents.seating import plan_collectors, seats_in_order
 from fastagents.speed.limit import Governor, confine
 from fastagents.speed.usage import UsageMonitor
-from fastagents.stopping import stop_requests
+from fastagents.stopping import StopRequest, stop_requests
 from fastagents.training.crew import Crew
 from fastagents.training.curriculum import Curricula
 from fastagents.training.pacing import overlaps
@@ -35,15 +38,20 @@ def train(options: RunOptions) -> None:
     """Raises UserError for anything that the user can put right."""
     timers = Timers()
     folder = RunFolder(options)
-    with folder.claimed():
-        status = Status(folder.logs, resume=options.checkpoint_settings.resume)
-        if options.checkpoint_settings.resume:
-            _prepare_for_torch()
-            from fastagents.training.resuming import prepare_resume
+    start = options.checkpoint_settings
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    with folder.claimed(), live_progress(debug=options.debug) as show:
+        beacon = Beacon(None if start.inference else folder.logs, start.run_id, show, lambda: inbox.put(StopRequest()))
+        with beacon.lit():
+            status = Status(folder.logs, resume=start.resume)
+            if start.resume:
+                _prepare_for_torch()
+                from fastagents.training.resuming import prepare_resume
 
-            if not prepare_resume(options, folder, status):
-                return
-        _train(options, folder, status, timers)
+                if finished := prepare_resume(options, folder, status):
+                    beacon.progress = finished
+                    return
+            _train(options, folder, status, timers, beacon, inbox)
 
 
 def _prepare_for_torch() -> None:
@@ -53,7 +61,14 @@ def _prepare_for_torch() -> None:
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that MPS lacks runs on the CPU
 
 
-def _train(options: RunOptions, folder: RunFolder, status: Status, timers: Timers) -> None:
+def _train(
+    options: RunOptions,
+    folder: RunFolder,
+    status: Status,
+    timers: Timers,
+    beacon: Beacon,
+    inbox: queue.SimpleQueue[Any],
+) -> None:
     env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
     spare_seats = seats_in_order(options, seed, folder.logs)
@@ -70,7 +85,6 @@ def _train(options: RunOptions, folder: RunFolder, status: Status, timers: Timer
             own.bind,
         )
 
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with ExitStack() as resources:
         resources.enter_context(stop_requests(inbox.put))
         confined = plan.cpu_limit is None or confine(plan.cpu_limit)
@@ -103,7 +117,22 @@ def _train(options: RunOptions, folder: RunFolder, status: Status, timers: Timer
             logger.warning("%s", advice)
         logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
         curricula.announce()
+        plugins = resources.enter_context(closing(Plugins(options, folder.path)))
         run = RunContext(
-            options, seed, placement, acting, folder, status, timers, curricula, crew, plan, usage, governor, resources
+            options,
+            seed,
+            placement,
+            acting,
+            folder,
+            status,
+            timers,
+            curricula,
+            crew,
+            plan,
+            usage,
+            governor,
+            resources,
+            beacon,
+            plugins,
         )
         Supervisor(run, inbox).run()

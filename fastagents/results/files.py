@@ -35,19 +35,22 @@ def warning_if_unwritten() -> Iterator[None]:
         logger.warning("%s", error)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Unless it is `durable`, a power cut may lose it."""
     draft = path.with_name(f"{path.name}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         _replace(draft, path)
     except OSError as error:
         remove(draft)
         raise WriteError(path, error) from None
-    _sync_folder(path.parent)
+    if durable:
+        _sync_folder(path.parent)
 
 
 def write_json(path: Path, document: Any) -> None:

@@ -20,8 +20,10 @@ logger = logging.getLogger(__name__)
 
 CHECKPOINT = "checkpoint.pt"
 AUTOSAVE = "autosave.pt"
+PROGRESS = "progress.json"  # these two are in run_logs
+STOP = "stop"
 _FORCING = "forcing"  # in run_logs, from the start of a run with --force until it has a checkpoint
-_NOT_RESULTS = ("run_logs/Player-*.log", f"run_logs/{LOCK}", f"run_logs/{_FORCING}", "*.tmp")
+_NOT_RESULTS = ("run_logs/Player-*.log", *(f"run_logs/{name}" for name in (LOCK, _FORCING, PROGRESS, STOP)), "*.tmp")
 
 
 class RunFolder:
@@ -146,5 +148,5 @@ class RunFolder:
         return run_path(self._rules.results_dir, source) if source else None
 
     def _holds_a_run(self) -> bool:
-        """A start that never met a behavior leaves only players' logs and the lock, which do not count."""
+        """What a start that never met a behavior leaves behind does not count."""
         return any(path.is_file() and not any(map(path.match, _NOT_RESULTS)) for path in self.path.rglob("*"))

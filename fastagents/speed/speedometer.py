@@ -19,8 +19,12 @@ class Speedometer:
         return steps / max(seconds, 1e-9)
 
 
+def seconds_left(steps_left: int, steps_per_s: float) -> float | None:
+    return steps_left / steps_per_s if 0 < steps_left < steps_per_s * _LONGEST_S else None
+
+
 def speed_remark(behavior: str, steps_per_s: float, steps_left: int | None) -> str:
     remark = f"{behavior} runs at {steps_per_s:,.0f} steps/s"
-    if steps_left is not None and 0 < steps_left < steps_per_s * _LONGEST_S:
-        remark += f", with {timedelta(seconds=round(steps_left / steps_per_s))} left"
+    if seconds := seconds_left(steps_left or 0, steps_per_s):
+        remark += f", with {timedelta(seconds=round(seconds))} left"
     return f"{remark}."

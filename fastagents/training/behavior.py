@@ -67,6 +67,7 @@ class Behavior:
     def open_results(self) -> None:
         """The first thing that changes the run's folder."""
         run = self._run
+        run.plugins.introduce(self.name, to_plain(self.settings))
         if not run.inference:
             if not run.options.checkpoint_settings.resume:
                 run.folder.clear_events(self.name)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from fastagents.config import RunOptions
 from fastagents.plan import Plan
+from fastagents.progress.beacon import Beacon
 from fastagents.results.folder import RunFolder
+from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
 from fastagents.speed.limit import Governor
@@ -33,6 +35,8 @@ class RunContext:
     usage: UsageMonitor
     governor: Governor | None  # only where --cpu-limit needs one
     resources: ExitStack  # closed when the run ends
+    beacon: Beacon
+    plugins: Plugins
 
     @property
     def inference(self) -> bool:

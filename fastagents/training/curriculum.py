@@ -17,6 +17,7 @@ from fastagents.config.options import (
     Sampler,
     UniformSampler,
 )
+from fastagents.progress.state import LessonProgress
 from fastagents.results.status import Status
 from fastagents_comms.side_channels import Distribution, constant_parameter, sampled_parameter
 
@@ -73,6 +74,10 @@ class Curricula:
 
     def lesson_numbers(self) -> dict[str, int]:
         return {p.name: p.number for p in self._parameters}
+
+    def progress(self) -> tuple[LessonProgress, ...]:
+        curricula = (p for p in self._parameters if len(p.lessons) > 1)
+        return tuple(LessonProgress(p.name, p.number, p.lesson.name, len(p.lessons)) for p in curricula)
 
     def in_last_lessons(self) -> bool:
         return all(p.criteria is None for p in self._parameters)

@@ -50,6 +50,7 @@ class Model:
         self._files = CheckpointFiles(self._name, self._folder, run.status, settings.keep_checkpoints)
         self._undone = self._undone_in_a_row = 0
         self._best_on_disk: Record | None = None
+        self.exported: Path | None = None  # the model for Unity, once this run has written it
 
         layout = run.options.fastagents.image_layout
         demos = {path: load_demonstrations(path, brain.spec, package, layout) for path in _demo_paths(settings)}
@@ -115,6 +116,8 @@ class Model:
             model = self.trainer.unity_model(self._blueprint.package)
             self._write_best()
             self._files.save(self._checkpoint(step, extras), model, reward, final=final)
+            if final:
+                self.exported = model_path(self._folder)
             self.trainer.save_data(self._folder)
 
     def autosave(self, step: int, extras: dict[str, Any]) -> None:

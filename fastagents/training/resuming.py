@@ -3,7 +3,8 @@
 import logging
 from dataclasses import replace
 
-from fastagents.config import RunOptions
+from fastagents.config import RunOptions, settings_for
+from fastagents.progress.state import BehaviorProgress, Progress
 from fastagents.results.exporting import blueprint_of, write_models
 from fastagents.results.folder import RunFolder
 from fastagents.results.names import model_path
@@ -15,8 +16,8 @@ from fastagents_trainers.settings import TrainerSettings
 logger = logging.getLogger(__name__)
 
 
-def prepare_resume(options: RunOptions, folder: RunFolder, status: Status) -> bool:
-    """Returns whether there is more to do. A run that has finished is exported again."""
+def prepare_resume(options: RunOptions, folder: RunFolder, status: Status) -> Progress | None:
+    """Returns None if there is more to do. A run that has finished is exported again."""
     found, all_readable = [], True
     for behavior in behavior_folders(folder.path):
         try:
@@ -25,20 +26,23 @@ def prepare_resume(options: RunOptions, folder: RunFolder, status: Status) -> bo
         except UserError:  # it is reported if the game still has this behavior
             all_readable = False
     if not found:
-        return True
+        return None
     newest = max((one.checkpoint.extras for one in found), key=lambda extras: extras.get("saved_at", 0))
     status.take_lessons(newest.get("lessons", {}))
 
     no_newcomer = options.behaviors.keys() <= set(newest.get("configured", ()))
     finished = all_readable and no_newcomer and all(_is_finished(one, options) for one in found)
     if options.checkpoint_settings.inference or not finished:
-        return True
+        return None
+    behaviors = []
     for one in found:
         one.announce_fallback()
         name, step = blueprint_of(one).behavior, one.checkpoint.step
         logger.info("%s has finished: it is at step %d. Raise max_steps to train it further.", name, step)
         write_models(one, model_path(one.path.parent), model_path(one.path.parent, best=True))
-    return False
+        model = str(model_path(one.path.parent).absolute())
+        behaviors.append(BehaviorProgress(name, step, settings_for(options, name).max_steps, model=model))
+    return Progress("finished", behaviors=tuple(behaviors))
 
 
 def _is_finished(found: Found, options: RunOptions) -> bool:

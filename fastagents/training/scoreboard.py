@@ -5,6 +5,8 @@ from statistics import fmean
 
 import numpy as np
 
+from fastagents.console import SPEED_LOGGER
+from fastagents.progress.history import History
 from fastagents.results.lines import ConsoleWriter
 from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
 from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
@@ -31,7 +33,8 @@ class Scoreboard:
         self._speedometer = Speedometer(step, run.timers.elapsed_s)
         self.lessons = run.curricula.lesson_numbers()  # those of the smoothed reward
         self.stats = Stats()
-        self.writers: list[SummaryWriter] = [ConsoleWriter(), run.timers]
+        self.history = History()
+        self.writers: list[SummaryWriter] = [ConsoleWriter(), run.timers, self.history, run.plugins]
 
     @property
     def smoothed_reward(self) -> float | None:
@@ -76,7 +79,7 @@ class Scoreboard:
         training = not run.inference and left >= 0
         speed = self._speedometer.read(step, run.timers.elapsed_s)
         self.stats.add(SPEED, [speed])
-        remarks = [*remarks, speed_remark(self._name, speed, left if training else None)]
         summary = Summary(self._name, shown_step, run.timers.elapsed_s, training, self.stats.take(), remarks)
         for writer in self.writers:
             writer.write(summary)
+        logging.getLogger(SPEED_LOGGER).info("%s", speed_remark(self._name, speed, left if training else None))

@@ -29,6 +29,7 @@ from fastagents.stopping import StopRequest
 from fastagents.training.behavior import Behavior, Updated
 from fastagents.training.context import RunContext
 from fastagents.training.limits import Limits
+from fastagents.training.observer import Observer
 from fastagents.training.roster import Roster
 from fastagents.training.tuning import Tuner
 from fastagents_comms.errors import UserError
@@ -54,6 +55,8 @@ class Supervisor:
         self._roster = Roster(run)
         self._tuner = Tuner(run)
         self._limits = Limits(run)
+        self._observer = Observer(run, self._roster, self._tuner.totals)
+        self._interrupted = False
         self._updates: dict[Behavior, Future[Updated]] = {}
         # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
         self._learner = ThreadPoolExecutor(1, "learner", initializer=torch.set_flush_denormal, initargs=(True,))
@@ -75,6 +78,7 @@ class Supervisor:
 
     def _keep_time(self) -> None:
         """What falls due even while no player sends anything."""
+        self._observer.look_if_due()
         for behavior in self._roster:
             behavior.autosave_if_due()
         if reason := self._limits.reached(self._roster):
@@ -162,7 +166,7 @@ class Supervisor:
         future.add_done_callback(lambda _: self._inbox.put(UpdateFinished(behavior)))
 
     def _interrupt(self) -> None:
-        self._ending = True
+        self._ending = self._interrupted = True
         if self._roster and not self._run.inference:
             logger.info("Learning was interrupted. Please wait while the graph is generated.")
 
@@ -170,6 +174,7 @@ class Supervisor:
         for behavior in self._roster:
             behavior.model.trainer.stopping.set()
         self._tuner.stop()
+        self._observer.look("saving")
         self._run.crew.send([Stop()])
         self._learner.shutdown()
         failures: list[Exception] = []
@@ -182,6 +187,7 @@ class Supervisor:
         self._tuner.report(overlap=any(behavior.overlap for behavior in self._roster))
         if self._roster and not self._run.inference:
             self._run.timers.save(self._run.folder.logs)
+        self._observer.look("stopped" if self._interrupted else "finished")
         if failures:
             raise failures[0]
 

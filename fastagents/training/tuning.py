@@ -33,6 +33,9 @@ class Tuner:
         self._at_first_step: Usage | None = None
         self._at_last_step: Usage | None = None
 
+    def totals(self) -> Totals:
+        return self._meter.totals()
+
     def count(self, delivery: Delivery) -> None:
         steps = delivery.decisions + delivery.opponent_decisions
         self._meter.count(steps, delivery.collector, delivery.cpu_s, len(self._run.crew.plans))

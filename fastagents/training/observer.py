@@ -1,0 +1,63 @@
+"""Reads a run's progress off its behaviors, for the beacon."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from fastagents.progress.state import BehaviorProgress, Progress, State
+from fastagents.speed.meter import Totals
+from fastagents.speed.speedometer import seconds_left
+from fastagents.training.behavior import Behavior
+from fastagents.training.context import RunContext
+from fastagents.training.roster import Roster
+
+_LOOK_S = 0.5
+_LOOKS_KEPT = 120  # a minute, which holds both collection and an update
+
+
+class Observer:
+    def __init__(self, run: RunContext, roster: Roster, totals: Callable[[], Totals]) -> None:
+        self._run = run
+        self._roster = roster
+        self._totals = totals
+        self._looked = 0.0
+        self._recent: deque[tuple[Totals, dict[Behavior, int]]] = deque(maxlen=_LOOKS_KEPT)
+
+    def look_if_due(self) -> None:
+        if (now := time.monotonic()) - self._looked >= _LOOK_S:
+            self._looked = now
+            self.look("training" if self._run.crew.connected else "waiting")
+
+    def look(self, state: State) -> None:
+        totals, steps = self._totals(), {behavior: behavior.step for behavior in self._roster}
+        if not self._recent or totals.seconds > self._recent[-1][0].seconds:
+            self._recent.append((totals, steps))
+        first_totals, first_steps = self._recent[0]
+        lately = totals - first_totals
+        shares = lately.shares()
+        behaviors = []
+        for behavior, step in steps.items():
+            speed = (step - first_steps.get(behavior, behavior.model.first_step)) / (lately.seconds or float("inf"))
+            behaviors.append(_progress_of(behavior, speed, going_on=state == "training"))
+        self._run.beacon.progress = Progress(
+            state=state,
+            players=len(self._run.crew.connected),
+            limit=max(shares, key=shares.__getitem__) if lately.seconds else None,
+            lessons=self._run.curricula.progress(),
+            behaviors=tuple(behaviors),
+        )
+
+
+def _progress_of(behavior: Behavior, steps_per_s: float, *, going_on: bool) -> BehaviorProgress:
+    history, most, model = behavior.board.history, behavior.settings.max_steps, behavior.model.exported
+    return BehaviorProgress(
+        name=behavior.name,
+        step=behavior.step,
+        max_steps=most,
+        steps_per_s=steps_per_s,
+        seconds_left=seconds_left(most - behavior.step, steps_per_s) if going_on and behavior.training else None,
+        reward=history.reward,
+        elo=history.elo,
+        history=history.points,
+        model=None if model is None else str(model.absolute()),
+    )
