@@ -101,7 +101,7 @@ def is_alive(process):
 
 
 def files_under(folder):
-    """The content of every file, by its path relative to `folder`. Leaves out the lock and progress of the last start."""
+    """The content of every file, by its path relative to `folder`. Leaves out the last start's lock and progress."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.name not in ("run.lock", "progress.json"))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
