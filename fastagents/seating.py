@@ -103,6 +103,7 @@ def plan_collectors(
             ),
             loading_at_once=max(1, _LOADING_PER_CORE * plan.cores // count),
             bind=options.fastagents.bind,
+            use_grpcio=options.fastagents.grpc_server == "grpcio",
         )
         for index in range(count)
     ]

@@ -1,50 +1,56 @@
 """The gRPC server of one port, on both loopback families, passing raw bytes."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+import asyncio
+import ipaddress
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 
-import grpc
-
-from fastagents_comms import schema
+from fastagents_comms.connection import Connection, Handler
 from fastagents_comms.ports import free_addresses, port_taken
 
-LARGEST_MESSAGE = 2**30  # bytes
-_NEVER = 2**31 - 1
-_OPTIONS = (
-    ("grpc.max_receive_message_length", LARGEST_MESSAGE),
-    ("grpc.so_reuseport", 0),  # or two runs would share a port's players
-    # An editor that is paused, or stopped in a debugger, answers no pings and must keep its connection.
-    ("grpc.keepalive_time_ms", _NEVER),
-    ("grpc.keepalive_timeout_ms", _NEVER),
-    ("grpc.http2.ping_timeout_ms", _NEVER),
-    ("grpc.http2.settings_timeout", _NEVER),
-    # Old clients send pings of their own to size their windows, which a server otherwise counts as abuse.
-    ("grpc.http2.max_ping_strikes", 0),
-    ("grpc.enable_channelz", 0),
-)
-
-Handler = Callable[[bytes], Awaitable[bytes]]
+_GRACE_S = 0.2
 
 
 @asynccontextmanager
 async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIterator[None]:
     """`bind` is an address of this machine to serve as well."""
+    loop = asyncio.get_running_loop()
+    connections: set[Connection] = set()
+    with ExitStack() as listeners:
+        for address in free_addresses(port, bind):
+            try:
+                listener = listeners.enter_context(_listener(address.rpartition(":")[0].strip("[]"), port))
+            except OSError:
+                raise port_taken(port) from None
+            server = await loop.create_server(lambda: Connection(handler, connections), sock=listener)
+            listeners.callback(server.close)
+        try:
+            yield
+        finally:
+            listeners.close()
+            if tasks := [task for connection in connections for task in connection.tasks]:
+                await asyncio.wait(tasks, timeout=_GRACE_S)
+            for connection in list(connections):
+                connection.close()
+            await asyncio.sleep(0)  # sockets close in the loop's next pass
 
-    async def exchange(request: bytes, _context: object) -> bytes:
-        return await handler(request)
 
-    methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-        schema.METHOD: grpc.unary_unary_rpc_method_handler(exchange)
-    }
-    addresses = free_addresses(port, bind)
-    server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler(schema.SERVICE, methods)], options=_OPTIONS)
+def _listener(host: str, port: int) -> socket.socket:
+    both_families = ipaddress.ip_address(host).is_unspecified and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both_families or ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)  # by which asyncio sets TCP_NODELAY
     try:
-        for address in addresses:
-            server.add_insecure_port(address)
-    except RuntimeError:
-        raise port_taken(port) from None
-    await server.start()
-    try:
-        yield
-    finally:
-        await server.stop(grace=0.2)
+        if sys.platform == "win32":
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
+        else:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if family == socket.AF_INET6:
+            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, not both_families)
+        listener.bind(("::" if both_families else host, port))
+        listener.listen()
+    except OSError:
+        listener.close()
+        raise
+    return listener

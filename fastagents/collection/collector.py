@@ -15,7 +15,6 @@ from fastagents.collection.messages import AddSeats, CollectorPlan, Command, End
 from fastagents.collection.seat import Seat
 from fastagents_comms.errors import UserError
 from fastagents_comms.lifeline import Lifeline
-from fastagents_comms.server import serve
 
 
 def collect(
@@ -49,6 +48,10 @@ class _Collector:
         dispatcher = Dispatcher(self._plan, self._emit, self._fail, acting_pipe)
         gate = LaunchGate(self._plan.loading_at_once)
         threading.Thread(target=self._listen, args=(asyncio.get_running_loop(), dispatcher), daemon=True).start()
+        if self._plan.use_grpcio:
+            from fastagents_comms.grpcio_server import serve
+        else:
+            from fastagents_comms.server import serve
         seats: list[Seat] = []
         watchers: list[asyncio.Task[None]] = []
         async with contextlib.AsyncExitStack() as servers:

@@ -40,6 +40,7 @@ class CollectorPlan:
     restart_limits: RestartLimits
     loading_at_once: int = 2
     bind: str | None = None  # an address to serve besides loopback
+    use_grpcio: bool = False
 
 
 # Commands, from the supervisor.

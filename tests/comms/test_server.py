@@ -1,26 +1,33 @@
 """Ports, and the gRPC server on them."""
 
 import asyncio
+import random
 import socket
+import threading
 
 import grpc
 import pytest
 
+from fastagents_comms import grpcio_server, server
 from fastagents_comms.errors import UserError
 from fastagents_comms.ports import free_loopback_addresses, port_taken
-from fastagents_comms.server import serve
 from harness import free_ports
 
 EXCHANGE = "/communicator_objects.UnityToExternalProto/Exchange"
+
+
+@pytest.fixture(params=[server, grpcio_server], ids=["own", "grpcio"])
+def serve(request):
+    return request.param.serve
 
 
 async def length(request):
     return str(len(request)).encode()
 
 
-def call(address, request):
+def call(address, request, method=EXCHANGE):
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-        return channel.unary_unary(EXCHANGE)(request)
+        return channel.unary_unary(method)(request, timeout=60)
 
 
 @pytest.mark.parametrize(("family", "host"), [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")])
@@ -38,7 +45,7 @@ def test_base_port_is_not_offered_as_a_fix_for_the_editors_port():
     assert "--base-port" not in str(port_taken(5004))
 
 
-def test_every_loopback_family_takes_large_messages_and_the_port_is_free_at_once_afterwards():
+def test_every_loopback_family_takes_large_messages_and_the_port_is_free_at_once_afterwards(serve):
     port = free_ports()
     addresses = free_loopback_addresses(port)
 
@@ -51,10 +58,73 @@ def test_every_loopback_family_takes_large_messages_and_the_port_is_free_at_once
     assert free_loopback_addresses(port) == addresses
 
 
-def test_two_servers_never_share_a_port():
+def test_two_servers_never_share_a_port(serve):
     async def main(port):
         async with serve(port, length), serve(port, length):
             pass
 
     with pytest.raises(UserError, match="is taken"):
         asyncio.run(main(free_ports()))
+
+
+def served(serve, handler, client):
+    """What `client(address)` returns, from a thread."""
+    port = free_ports()
+
+    async def main():
+        async with serve(port, handler):
+            return await asyncio.to_thread(client, f"127.0.0.1:{port}")
+
+    return asyncio.run(main())
+
+
+async def echo(request):
+    return request
+
+
+def test_one_channel_carries_many_calls_of_any_size_both_ways(serve):
+    rng = random.Random(1)
+    requests = [rng.randbytes(size) for size in [0, 1, 16379, 16380, 65531, 3 << 20, *[70_000] * 300, 3 << 20]]
+
+    def client(address):
+        with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+            return [channel.unary_unary(EXCHANGE)(request, timeout=60) for request in requests]
+
+    assert served(serve, echo, client) == requests
+
+
+def test_a_client_of_another_service_never_reaches_the_handler(serve):
+    seen = []
+
+    async def note(request):
+        seen.append(request)
+        return b""
+
+    def client(address):
+        with pytest.raises(grpc.RpcError) as refusal:
+            call(address, b"x", "/grpc.health.v1.Health/Check")
+        call(address, b"ours")
+        return refusal.value.code()
+
+    assert served(serve, note, client) == grpc.StatusCode.UNIMPLEMENTED
+    assert seen == [b"ours"]
+
+
+def test_a_held_call_is_cancelled_when_its_client_goes(serve):
+    held, cancelled = threading.Event(), threading.Event()
+
+    async def hold(_):
+        held.set()
+        try:
+            await asyncio.Future()
+        finally:
+            cancelled.set()
+
+    def client(address):
+        with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+            pending = channel.unary_unary(EXCHANGE).future(b"")
+            assert held.wait(60)
+            assert not pending.done()
+        return cancelled.wait(60)
+
+    assert served(serve, hold, client)
