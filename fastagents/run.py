@@ -15,6 +15,7 @@ from fastagents.config import RunOptions
 from fastagents.console import live_progress
 from fastagents.plan import make_plan
 from fastagents.progress.beacon import Beacon
+from fastagents.progress.state import Progress
 from fastagents.results.folder import RunFolder
 from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
@@ -34,8 +35,8 @@ logger = logging.getLogger(__name__)
 _BRIEF_SPIN = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "30000"}
 
 
-def train(options: RunOptions) -> None:
-    """Raises UserError for anything that the user can put right."""
+def train(options: RunOptions) -> Progress:
+    """Returns how it ended. Raises UserError for anything that the user can put right."""
     timers = Timers()
     folder = RunFolder(options)
     start = options.checkpoint_settings
@@ -50,8 +51,9 @@ def train(options: RunOptions) -> None:
 
                 if finished := prepare_resume(options, folder, status):
                     beacon.progress = finished
-                    return
+                    return finished
             _train(options, folder, status, timers, beacon, inbox)
+    return beacon.progress
 
 
 def _prepare_for_torch() -> None:
