@@ -1,0 +1,1 @@
+"""`fastagents report`: runs of either trainer, plotted and compared on one HTML page."""

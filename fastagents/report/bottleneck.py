@@ -1,0 +1,67 @@
+"""Where a run's time went: from `bottleneck.json`, or from the timers of mlagents-learn."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastagents.report.documents import amount, mapping_at
+
+_PEER_CAVEAT = "From the timers of mlagents-learn, where the players' share includes its own worker processes."
+
+
+@dataclass(frozen=True, slots=True)
+class Bottleneck:
+    shares: dict[str, float]  # they add up to 1
+    advice: str = ""
+    facts: list[str] = field(default_factory=list)
+
+
+def from_report(document: dict[Any, Any]) -> Bottleneck | None:
+    """Every key but `shares` is optional."""
+    shares = _normalized({str(name): amount(share) or 0.0 for name, share in mapping_at(document, "shares").items()})
+    advice = document.get("advice")
+    return Bottleneck(shares, advice if isinstance(advice, str) else "", _facts(document)) if shares else None
+
+
+def from_peer_timers(timers: dict[Any, Any]) -> Bottleneck | None:
+    """Its main loop waits for its workers, acts for their agents, and trains unless `threaded` is on."""
+    loop = _timer(timers, "TrainerController.start_learning", "TrainerController.advance")
+    stepping = _seconds(loop, "env_step")
+    acting = min(stepping, _seconds(loop, "env_step", "SubprocessEnvManager._take_step"))
+    parts = {"players": stepping - acting, "collection": acting, "learning": _seconds(loop, "trainer_advance")}
+    shares = _normalized(parts)
+    return Bottleneck(shares, facts=[_PEER_CAVEAT]) if shares else None
+
+
+def _timer(node: dict[Any, Any], *names: str) -> dict[Any, Any]:
+    return mapping_at(node, *(key for name in names for key in ("children", name)))
+
+
+def _seconds(node: dict[Any, Any], *names: str) -> float:
+    return amount(_timer(node, *names).get("total")) or 0.0
+
+
+def _normalized(parts: dict[str, float]) -> dict[str, float]:
+    total = sum(parts.values())
+    return {name: part / total for name, part in parts.items()} if total else {}
+
+
+def _facts(document: dict[Any, Any]) -> list[str]:
+    number = {key: found for key, value in document.items() if (found := amount(value)) is not None}
+    facts = [_counted(number[f"{noun}s"], noun) for noun in ("player", "collector") if f"{noun}s" in number]
+    if document.get("editor") is True:
+        facts.append("in the editor")
+    if isinstance(device := document.get("device"), str):
+        facts.append(f"learning on {device}{', overlapped' if document.get('overlap') is True else ''}")
+    if "cpu_share" in number and "cores" in number:
+        facts.append(f"CPU {number['cpu_share']:.0%} of {_counted(number['cores'], 'core')}")
+    if "gpu_percent" in number:
+        memory = f", {number['gpu_memory_mb']:,.0f} MB" if "gpu_memory_mb" in number else ""
+        facts.append(f"GPU {number['gpu_percent']:.0f}% busy{memory}")
+    peaks = mapping_at(document, "peak_memory_mb").items()
+    if listed := [f"{name} {mb:,.0f} MB" for name, mb in peaks if amount(mb) is not None]:
+        facts.append(f"peak memory: {', '.join(listed)}")
+    return facts
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:g} {noun}{'' if count == 1 else 's'}"
