@@ -85,7 +85,7 @@ def _final(history: History, tag: str) -> float | None:
 
 def _title(tag: str) -> str:
     if tag == SPEED:
-        return "Steps a second"
+        return "Speed (steps/s)"
     if tag.startswith(_LESSON):
         return f"Lesson: {tag.removeprefix(_LESSON)}"
     return tag.removeprefix("Losses/").replace(" Loss", " loss")

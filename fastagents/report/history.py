@@ -1,7 +1,8 @@
 """A behavior's event files as one history on one clock, and its speed by that clock."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from fastagents.report.events import EventFile, Row
 from fastagents.speed.speedometer import SPEED
 
 _SPEED_WINDOW = 5  # summaries, because one may hold an update and the next none
+_SPEED_WINDOW_S = 1.0  # with a low summary_freq, several summaries come at once
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,8 @@ def join(files: Iterable[EventFile]) -> History | None:
     if not stretches:
         return None
     points: defaultdict[str, list[tuple[int, float, float]]] = defaultdict(list)
-    speeds, ends = [], []
+    speeds: list[tuple[int, float, float]] = []
+    ends = []
     clock, timed_steps, timed_s = 0.0, 0, 0.0
     for stretch in stretches:
         rows = stretch.rows
@@ -59,9 +62,7 @@ def join(files: Iterable[EventFile]) -> History | None:
         for index, row in enumerate(rows):
             for tag, value in row.values.items():
                 points[tag].append((row.step, seconds[index], value))
-            since = max(0, index - _SPEED_WINDOW)
-            if (took := seconds[index] - seconds[since]) > 0:
-                speeds.append((row.step, seconds[index], (row.step - rows[since].step) / took))
+        speeds += _speeds([row.step for row in rows], seconds)
         # Up to the first summary there is start-up, and after a resume an unknown number of steps.
         timed_steps += rows[-1].step - rows[0].step
         timed_s += seconds[-1] - seconds[0]
@@ -77,6 +78,14 @@ def join(files: Iterable[EventFile]) -> History | None:
         logged_speed={any(SPEED in row.values for row in stretch.rows) for stretch in stretches},
         last_wall_time=stretches[-1].rows[-1].wall_time,
     )
+
+
+def _speeds(steps: list[int], seconds: list[float]) -> Iterator[tuple[int, float, float]]:
+    for index, (step, now) in enumerate(zip(steps, seconds, strict=True)):
+        since = max(0, min(index - _SPEED_WINDOW, bisect_right(seconds, now - _SPEED_WINDOW_S) - 1))
+        took = now - seconds[since]
+        if took >= _SPEED_WINDOW_S or (took and index == len(steps) - 1):
+            yield step, now, (step - steps[since]) / took
 
 
 def _surviving(files: Iterable[EventFile]) -> list[_Stretch]:

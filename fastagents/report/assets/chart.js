@@ -58,12 +58,7 @@ class Chart {
     }
     const axes = this.layOut();
     const lines = this.lines.map((line) => this.drawLine(line));
-    fill(this.clear(), {}, [axes, lines, this.cursor]);
-  }
-
-  clear() {
-    this.canvas.replaceChildren();
-    return this.canvas;
+    this.canvas.replaceChildren(svg("g", {}, axes), ...lines, this.cursor);
   }
 
   valueRange() {

@@ -57,7 +57,7 @@ function badges(row) {
 function summary({ rows, scores }) {
   const base = rows.length > 1 && rows[0].speed;
   const finals = scores.map(({ title }) => `Final ${title === "ELO" ? title : title.toLowerCase()}`);
-  const headings = ["Run", "Trainer", "Steps", "Time", "Steps a second", base && "Against the first", ...finals];
+  const headings = ["Run", "Trainer", "Steps", "Time", "Steps a second", base && "Relative speed", ...finals];
   return table("summary", headings.filter(Boolean), rows.map((row) => html("tr", {},
     html("th", { scope: "row" }, runName(row.run), badges(row)),
     [
@@ -75,12 +75,13 @@ function behaviorSection(behavior) {
     charts.push(new Chart(plot, behavior.rows, runs, view, axis));
     return charts.at(-1).element;
   };
+  const large = behavior.scores.map((plot) => [chart(plot, "step"), chart(plot, "seconds")]);
   const small = (plots) => plots.length > 0 && html("div", { class: "plots" }, plots.map((plot) => chart(plot)));
   return html("section", {},
     html("h2", {}, behavior.name),
     summary(behavior),
-    behavior.scores.length > 0
-      ? html("div", { class: "plots large" }, behavior.scores.map((plot) => [chart(plot, "step"), chart(plot, "seconds")]))
+    large.length > 0
+      ? html("div", { class: "plots large" }, large)
       : html("p", { class: "muted" }, "No episode has ended, so there is no reward to plot."),
     small(behavior.main),
     behavior.more.length > 0 &&
