@@ -6,6 +6,22 @@ from typing import Any
 from fastagents.report.documents import amount, mapping_at
 
 _PEER_CAVEAT = "From the timers of mlagents-learn, where the players' share includes its own worker processes."
+_NODE_FACTS = {
+    "steps_per_s": "{:,.0f} steps/s",
+    "network_share": "network {:.0%}",
+    "records_mb": "{:,.1f} MB of records",
+    "weights_mb": "{:,.1f} MB of weights",
+    "peak_memory_mb": "peak memory {:,.0f} MB",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """One machine of a run on several."""
+
+    name: str
+    lost: bool
+    facts: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,13 +29,17 @@ class Bottleneck:
     shares: dict[str, float]  # they add up to 1
     advice: str = ""
     facts: list[str] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
 
 
 def from_report(document: dict[Any, Any]) -> Bottleneck | None:
     """Every key but `shares` is optional."""
     shares = _normalized({str(name): amount(share) or 0.0 for name, share in mapping_at(document, "shares").items()})
-    advice = document.get("advice")
-    return Bottleneck(shares, advice if isinstance(advice, str) else "", _facts(document)) if shares else None
+    if not shares:
+        return None
+    advice, listed = document.get("advice"), document.get("nodes")
+    nodes = [_node(node) for node in listed if isinstance(node, dict)] if isinstance(listed, list) else []
+    return Bottleneck(shares, advice if isinstance(advice, str) else "", _facts(document), nodes)
 
 
 def from_peer_timers(timers: dict[Any, Any]) -> Bottleneck | None:
@@ -45,6 +65,14 @@ def _normalized(parts: dict[str, float]) -> dict[str, float]:
     return {name: part / total for name, part in parts.items()} if total else {}
 
 
+def _node(document: dict[Any, Any]) -> Node:
+    facts = _facts(document)
+    for key, layout in _NODE_FACTS.items():
+        if (value := amount(document.get(key))) is not None:
+            facts.append(layout.format(value))
+    return Node(str(document.get("name", "")), document.get("lost") is True, facts)
+
+
 def _facts(document: dict[Any, Any]) -> list[str]:
     number = {key: found for key, value in document.items() if (found := amount(value)) is not None}
     facts = [_counted(number[f"{noun}s"], noun) for noun in ("player", "collector") if f"{noun}s" in number]
@@ -52,7 +80,7 @@ def _facts(document: dict[Any, Any]) -> list[str]:
         facts.append("in the editor")
     if isinstance(device := document.get("device"), str):
         facts.append(f"learning on {device}{', overlapped' if document.get('overlap') is True else ''}")
-    if "cpu_share" in number and "cores" in number:
+    if "cpu_share" in number and number.get("cores"):
         facts.append(f"CPU {number['cpu_share']:.0%} of {_counted(number['cores'], 'core')}")
     if "gpu_percent" in number:
         memory = f", {number['gpu_memory_mb']:,.0f} MB" if "gpu_memory_mb" in number else ""

@@ -58,6 +58,14 @@ def test_where_the_time_went(results, report):
     assert peer["shares"] == {"players": 0.5, "collection": 0.1, "learning": 0.4}
 
 
+def test_each_machine_of_a_cluster_is_listed(results, report):
+    node = {"name": "attic", "players": 8, "lost": False, "steps_per_s": 2500.4, "network_share": 0.25}
+    write_log(our_run(results / "run"), "bottleneck.json", BOTTLENECK | {"nodes": [node]})
+    assert report()["runs"][0]["bottleneck"]["nodes"] == [
+        {"name": "attic", "lost": False, "facts": ["8 players", "2,500 steps/s", "network 25%"]}
+    ]
+
+
 def test_a_resume_drops_the_repeated_steps_and_the_pause(results, report):
     run = peer_run(results / "run")
     again = [(step, 5000 + seconds, {REWARD: -1, SPEED: 1}) for step, seconds in ((9000, 3), (10000, 4), (11000, 5))]

@@ -41,7 +41,8 @@ def odd_run(run):
     rows[700][2][REWARD] = math.inf
     write_events(run / file_name(MARKUP), rows)
     write_config(run, {"behaviors": {MARKUP: {MARKUP: MARKUP}}})
-    write_log(run, "bottleneck.json", BOTTLENECK | {"shares": {MARKUP: 1}, "advice": MARKUP, "device": MARKUP})
+    named = {"shares": {MARKUP: 1}, "advice": MARKUP, "device": MARKUP, "nodes": [{"name": MARKUP, "lost": True}]}
+    write_log(run, "bottleneck.json", BOTTLENECK | named)
     return run
 
 
@@ -79,7 +80,8 @@ def test_names_stay_text(seen):
     assert MARKUP in seen["settings"]
     assert seen["rows"][2][0] == MARKUP
     assert f"{MARKUP} by steps" in seen["captions"]
-    assert seen["bottlenecks"][2].count(MARKUP) == 4
+    assert seen["bottlenecks"][2].count(MARKUP) == 5
+    assert f"{MARKUP} (lost)" in seen["bottlenecks"][2]
 
 
 def test_odd_curves_are_drawn(seen):

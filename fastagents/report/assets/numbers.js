@@ -10,6 +10,8 @@ function figure(value) {
   return size >= 1000 ? whole(value) : String(Number(value.toPrecision(size >= 1 ? 4 : 3)));
 }
 
+const ratio = (value) => `${value < 1 ? value.toPrecision(2) : value.toFixed(1)}\u00d7`;
+
 function duration(seconds) {
   if (seconds < 9.95) return `${seconds.toFixed(1)} s`;
   const total = Math.round(seconds);
@@ -34,7 +36,7 @@ function numberTicks(low, high, most, leastSpacing = 0) {
   const spacing = Math.max(roundSpacing((high - low) / most), leastSpacing);
   const size = Math.max(Math.abs(low), Math.abs(high));
   const [unit, suffix] = [[1e9, "B"], [1e6, "M"], [1e3, "k"]]
-    .find(([unit]) => size >= 2 * unit && spacing >= unit / 10) ?? [1, ""];
+    .find(([unit]) => size >= unit && spacing >= unit / 10) ?? [1, ""];
   const label = (value) => {
     if (value === 0) return "0";
     if (size >= 1e12 || size < 1e-3) return value.toExponential();

@@ -65,7 +65,7 @@ function summary({ rows, scores }) {
       whole(row.steps),
       duration(row.seconds),
       row.speed >= 100 ? whole(row.speed) : figure(row.speed),
-      base && (row.speed ? `${(row.speed / base).toFixed(row.speed < base ? 2 : 1)}\u00d7` : DASH),
+      base && (row.speed ? ratio(row.speed / base) : DASH),
       ...row.finals.map(figure),
     ].filter(Boolean).map((cell) => html("td", {}, cell)))));
 }
@@ -104,6 +104,9 @@ function shareBar(shares) {
   ];
 }
 
+const factLine = (facts, subject) =>
+  html("p", { class: "muted" }, subject && html("b", {}, subject), facts.join(" \u00b7 "));
+
 function bottleneckCard({ bottleneck, finished }, run) {
   const missing = finished ? "This run has no record of it." : "This is recorded when a run ends.";
   return html("div", { class: "card bottleneck" },
@@ -112,7 +115,8 @@ function bottleneckCard({ bottleneck, finished }, run) {
       ? [
         shareBar(bottleneck.shares),
         bottleneck.advice && html("p", {}, bottleneck.advice),
-        bottleneck.facts.length > 0 && html("p", { class: "muted" }, bottleneck.facts.join(" \u00b7 ")),
+        bottleneck.facts.length > 0 && factLine(bottleneck.facts),
+        bottleneck.nodes.map(({ name, lost, facts }) => factLine(facts, `${name}${lost ? " (lost)" : ""}: `)),
       ]
       : html("p", { class: "muted" }, missing));
 }
