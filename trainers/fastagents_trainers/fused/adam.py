@@ -1,7 +1,7 @@
 """Adam over one flat array, however many parameters there are."""
 
 from collections.abc import Iterable, Sequence
-from math import sqrt
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,9 +23,10 @@ class FlatAdam:
         first = [getattr(layer, part) for layers in side_by_side for part in ("weight", "bias") for layer in layers]
         parameters: list[Tensor] = [p for p in dict.fromkeys([*first, *group["params"]]) if p.requires_grad]
         self.values = torch.cat([parameter.detach().flatten() for parameter in parameters])
-        self.gradient, self._mean, self._square, self._scratch = (torch.zeros_like(self.values) for _ in range(4))
+        self.gradient, self._mean, self._square = (torch.zeros_like(self.values) for _ in range(3))
         self._count = max((int(state["step"]) for state in optimizer.state.values()), default=0)
         self._counts = self.values.new_full((len(parameters),), self._count)
+        self._arrays: Any = [self.values], [self.gradient], [self._mean], [self._square], [], [self._counts[0]]
         self._starts: dict[Tensor, int] = {}
         start = 0
         for parameter, count in zip(parameters, self._counts, strict=True):
@@ -59,11 +60,16 @@ class FlatAdam:
         first, second = self._betas
         self._count += 1
         self._counts.fill_(self._count)
-        self._mean.lerp_(self.gradient, 1 - first)
-        self._square.mul_(second).addcmul_(self.gradient, self.gradient, value=1 - second)
-        correction = sqrt(1 - second**self._count)
-        torch.sqrt(self._square, out=self._scratch).add_(self._eps * correction)
-        self.values.addcdiv_(self._mean, self._scratch, value=-learning_rate * correction / (1 - first**self._count))
+        torch._fused_adam_(  # the kernel of Adam(fused=True): one pass, where the plain operations take six
+            *self._arrays,
+            lr=learning_rate,
+            beta1=first,
+            beta2=second,
+            weight_decay=0.0,
+            eps=self._eps,
+            amsgrad=False,
+            maximize=False,
+        )
 
     def _view(self, flat: Tensor, parameters: Sequence[Tensor]) -> Tensor:
         start = self._starts[parameters[0]]
