@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 from fastagents_comms.specs import Demonstrations
 from fastagents_trainers.assembly import Assembler
 from fastagents_trainers.settings import (
+    CloningSettings,
     CuriositySettings,
     GAILSettings,
     MemorySettings,
@@ -102,6 +103,9 @@ CASES = {
     "sac_memory": ("sac", HYBRID, OFF_POLICY, MEMORY, None),
     "dqn": ("dqn", CHOICES, OFF_POLICY | {"target_update_interval": 30}, {}, None),
     "poca": ("poca", HYBRID, ON_POLICY, {}, None),
+    "poca_groups": ("poca", HYBRID, ON_POLICY, {}, None),
+    "poca_groups_memory": ("poca", HYBRID, ON_POLICY, MEMORY, None),
+    "ppo_cloning": ("ppo", HYBRID, ON_POLICY, {}, None),
 }
 
 
@@ -118,8 +122,9 @@ def trainer_of(case, device=CPU):
         reward=shown.reward,
     )
     keys = {"reward_signals": signals} if signals else {}
+    keys |= {"behavioral_cloning": CloningSettings("demo", steps=200, batch_size=4)} if "cloning" in case else {}
     trainer = make_trainer(kind, spec, hyper, network, {"demo": demo}, device, max_steps=200, **keys)
-    trainer.fuses = False
+    trainer.fuses, trainer.in_groups = False, "groups" in case
     return trainer
 
 
@@ -129,9 +134,13 @@ def train(trainer, updates=3):
     for number in range(updates):
         count = 44 + 9 * number
         records = make_records(count, trainer.setup.spec, trainer.actor.memory_size, seed=number)
-        experience = assembler.add(
-            replace(records, done=(np.arange(count) % 11 == 10) | (np.arange(count) == count - 1))
-        )
+        rows = np.arange(count)
+        records = replace(records, done=(rows % 11 == 10) | (rows == count - 1))
+        if trainer.in_groups:  # three agents in one, and a fourth alone
+            agents = (rows % 4).astype(np.int32)
+            records = replace(records, agent_id=agents, group_id=(agents < 3).astype(np.int32))
+            records = replace(records, message=100 * number + rows // 4, done=records.done | (rows >= count - 4))
+        experience = assembler.add(records)
         step += len(experience.steps)
         trainer.add(experience)
         report = trainer.update(trainer.take(), step)

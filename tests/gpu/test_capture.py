@@ -60,7 +60,7 @@ def test_a_step_that_reads_from_the_device_runs_eagerly(graphs, caplog):
     assert warning.startswith("A sum cannot be captured")
 
 
-@pytest.mark.parametrize("case", sorted(set(CASES) - {"poca"}))
+@pytest.mark.parametrize("case", CASES)
 def test_captured_updates_equal_eager_ones(case, graphs, caplog):
     eager = trainer_of(case)
     expected = train(eager)
@@ -71,6 +71,16 @@ def test_captured_updates_equal_eager_ones(case, graphs, caplog):
     assert FakeRecorder.replays >= 6
     assert_close(report, expected, rtol=1e-3, atol=1e-4)
     assert_close(tensors_of(captured), tensors_of(eager), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("case", ["poca_groups", "ppo_cloning"])
+def test_every_gradient_step_after_the_warm_up_is_a_replay(case, graphs):
+    graphs()
+    trainer = trainer_of(case)
+    train(trainer)
+    optimizers = [trainer.optimizer, *([trainer.cloning.optimizer] if trainer.cloning else [])]
+    steps = [int(max(moments["step"] for moments in optimizer.state.values())) for optimizer in optimizers]
+    assert FakeRecorder.replays == sum(steps) - WARM_UP_CALLS * len(steps) > 0
 
 
 @pytest.mark.parametrize("case", ["ppo", "dqn"])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastagents_comms.specs import Demonstrations
+from fastagents_trainers.gpu.capture import Captured
 from fastagents_trainers.networks import Actor, adam, restore_adam
 from fastagents_trainers.networks.discrete import EPSILON
 from fastagents_trainers.networks.optimizer import set_rate
@@ -67,6 +68,7 @@ class Cloning:
         self._last_step = options.steps
         self._previous_step = 0
         self.optimizer = adam(actor.parameters(), self._first_rate, device)
+        self._step = Captured(self._descend, device, "Cloning's gradient step")
 
     def update(self, step: int) -> dict[str, float]:
         """Runs all epochs. As in ML-Agents, their rate is the one scheduled for the previous call's step."""
@@ -80,13 +82,7 @@ class Cloning:
 
         # The trainer may rely on its gradient tensors staying the same ones, as a captured CUDA graph does.
         gradients = [(parameter, parameter.grad) for parameter in self._actor.parameters()]
-        losses = []
-        for pieces in self._minibatches():
-            self.optimizer.zero_grad()
-            loss = self._loss(pieces)
-            loss.backward()
-            self.optimizer.step()
-            losses.append(loss.detach())
+        losses = [self._step(pieces) for pieces in self._minibatches()]
         for parameter, gradient in gradients:
             parameter.grad = gradient
         return {LOSS_TAG: torch.stack(losses).mean().item()}
@@ -104,6 +100,13 @@ class Cloning:
         for _ in range(self._epochs):
             order = torch.randperm(len(self._pieces), device=self._pieces.device)
             yield from self._pieces[order[: self._batches * self._batch_pieces]].split(self._batch_pieces)
+
+    def _descend(self, pieces: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        loss = self._loss(pieces)
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
 
     def _loss(self, pieces: Tensor) -> Tensor:
         """Every piece starts from zero memory, and every choice is allowed."""

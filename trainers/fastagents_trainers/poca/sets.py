@@ -1,8 +1,10 @@
 """The sets of members that the critic attends over, laid out so that each record is encoded once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fastagents_trainers.experience import Flags, Ids
@@ -27,7 +29,7 @@ class Block:
 class Sets:
     """Two sets for each row: for the value, all observations; for the baseline, the mates' actions too."""
 
-    obs: tuple[Tensor, ...]  # of every record that occurs, once
+    obs: tuple[Tensor, ...]  # of the records that occur
     acting: Tensor  # [mates], which of those occur as a mate
     actions: Tensor  # [mates, flat size]
     blocks: list[Block]
@@ -69,6 +71,28 @@ class SetMaker:
             order=tensor(np.argsort(np.concatenate([rows for rows, _ in parts]))) if len(parts) > 1 else None,
             members=tensor(sizes.astype(np.float32)),
         )
+
+    def of_one_shape(self, records: Tensor) -> Sets:
+        """For a captured step: every set is padded to the largest, and every slot is encoded by itself."""
+        rows, size = len(records), self.largest
+        members = torch.cat((records[None], self._mates_on_device.index_select(0, records).T))  # [size, rows]
+        absent = members == ABSENT
+        seen = torch.where(absent, records, members).flatten()
+        places = torch.arange(size * rows, device=records.device).view(size, rows)
+        with_actions = torch.cat((places[:1], places[1:] + (size - 1) * rows))
+        slots, padding = (torch.stack(pair, 2).flatten(1) for pair in ((places, with_actions), (absent, absent)))
+        return Sets(
+            obs=self._batch.observed(seen),
+            acting=places[1:].flatten(),
+            actions=self._actions.index_select(0, seen[rows:]),
+            blocks=[Block(slots, padding)],
+            order=None,
+            members=(~absent).sum(0).float(),
+        )
+
+    @cached_property
+    def _mates_on_device(self) -> Tensor:
+        return self._batch.tensor(self._mates)
 
     def _block(self, slots: Ids, absent: Flags) -> Block:
         tensor = self._batch.tensor

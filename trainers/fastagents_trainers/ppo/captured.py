@@ -9,9 +9,8 @@ from torch.optim import Adam
 from fastagents_trainers.gpu.capture import Captured
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.networks.optimizer import set_rate
-from fastagents_trainers.ppo import maths
 from fastagents_trainers.ppo.batch import Batch, Inputs
-from fastagents_trainers.ppo.descent import POLICY_LOSS, VALUE_LOSS, EagerDescent, Rates, Targets
+from fastagents_trainers.ppo.descent import POLICY_LOSS, VALUE_LOSS, EagerDescent, Rates, Targets, minibatch_losses
 
 
 class CapturedDescent(EagerDescent):
@@ -24,25 +23,14 @@ class CapturedDescent(EagerDescent):
         set_rate(self._optimizer, rates.learning_rate)
         self._epsilon.fill_(rates.epsilon)
         self._beta.fill_(rates.beta)
-        by_step = targets.anchor_log_probs, targets.advantage, targets.returns
         for sequences in minibatches:
             inputs = batch.inputs(sequences)
-            anchor, advantage, returns = (column.index_select(0, inputs.steps) for column in by_step)
-            memory = None if targets.critic_memory is None else targets.critic_memory.index_select(0, sequences)
-            yield self._step(inputs, Targets(anchor, advantage, returns, memory), batch.sequence_length)
+            yield self._step(inputs, targets.of(inputs.steps, sequences), batch.sequence_length)
 
-    def _descend(self, inputs: Inputs, targets: Targets, sequence_length: int) -> dict[str, Tensor]:
-        """`targets` holds only the minibatch's rows."""
+    def _descend(self, inputs: Inputs, rows: Targets, sequence_length: int) -> dict[str, Tensor]:
         self._optimizer.zero_grad()
-        losses = maths.losses(
-            *self._forward(inputs, targets.critic_memory, sequence_length),
-            anchor_log_probs=targets.anchor_log_probs,
-            advantage=targets.advantage,
-            returns=targets.returns,
-            real=inputs.real,
-            epsilon=self._epsilon,
-            beta=self._beta,
-        )
+        outputs = self._forward(inputs, rows.critic_memory, sequence_length)
+        losses = minibatch_losses(*outputs, inputs, rows, self._epsilon, self._beta)
         losses.total.backward()
         self._optimizer.step()
         return {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}

@@ -23,6 +23,14 @@ class Targets:
     critic_memory: Tensor | None  # [sequences, memory size]
     baselines: Tensor | None = None  # [steps, signals], if advantages are not measured from the values
 
+    def of(self, steps: Tensor, sequences: Tensor) -> "Targets":
+        """One minibatch's rows."""
+        by_step = self.anchor_log_probs, self.advantage, self.returns
+        anchor, advantage, returns = (column.index_select(0, steps) for column in by_step)
+        memory = None if self.critic_memory is None else self.critic_memory.index_select(0, sequences)
+        baselines = None if self.baselines is None else self.baselines.index_select(0, steps)
+        return Targets(anchor, advantage, returns, memory, baselines)
+
 
 @dataclass(frozen=True, slots=True)
 class Rates:
@@ -46,25 +54,19 @@ def evaluate(actor: Actor, inputs: Inputs, sequence_length: int) -> Evaluation:
 
 
 def minibatch_losses(
-    evaluation: Evaluation, values: Tensor, inputs: Inputs, targets: Targets, rates: Rates
+    evaluation: Evaluation, values: Tensor, inputs: Inputs, rows: Targets, epsilon: float | Tensor, beta: float | Tensor
 ) -> maths.Losses:
+    """`rows` come from `Targets.of`."""
     return maths.losses(
         evaluation,
         values,
-        anchor_log_probs=targets.anchor_log_probs.index_select(0, inputs.steps),
-        advantage=targets.advantage.index_select(0, inputs.steps),
-        returns=targets.returns.index_select(0, inputs.steps),
+        anchor_log_probs=rows.anchor_log_probs,
+        advantage=rows.advantage,
+        returns=rows.returns,
         real=inputs.real,
-        epsilon=rates.epsilon,
-        beta=rates.beta,
+        epsilon=epsilon,
+        beta=beta,
     )
-
-
-def descend(optimizer: Adam, loss: Tensor, learning_rate: float) -> None:
-    set_rate(optimizer, learning_rate)
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
 
 
 class EagerDescent:
@@ -74,15 +76,19 @@ class EagerDescent:
         self._optimizer = optimizer
 
     def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
+        set_rate(self._optimizer, rates.learning_rate)
         for sequences in minibatches:
             losses = self.losses(batch, targets, rates, sequences)
-            descend(self._optimizer, losses.total, rates.learning_rate)
+            self._optimizer.zero_grad()
+            losses.total.backward()
+            self._optimizer.step()
             yield {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}
 
     def losses(self, batch: Batch, targets: Targets, rates: Rates, sequences: Tensor) -> maths.Losses:
         inputs = batch.inputs(sequences)
-        memory = None if targets.critic_memory is None else targets.critic_memory[sequences]
-        return minibatch_losses(*self._forward(inputs, memory, batch.sequence_length), inputs, targets, rates)
+        rows = targets.of(inputs.steps, sequences)
+        outputs = self._forward(inputs, rows.critic_memory, batch.sequence_length)
+        return minibatch_losses(*outputs, inputs, rows, rates.epsilon, rates.beta)
 
     def _forward(self, inputs: Inputs, critic_memory: Tensor | None, length: int) -> tuple[Evaluation, Tensor]:
         if isinstance(self._critic, SharedActorCritic):
