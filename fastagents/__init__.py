@@ -1,3 +1,18 @@
 """A fast drop-in replacement for Unity ML-Agents' mlagents-learn."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+__all__ = ["BehaviorResults", "Results", "TrainingError", "train"]
+
+if TYPE_CHECKING:
+    from fastagents.api.outcome import BehaviorResults, Results, TrainingError
+    from fastagents.api.training import train
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Every process of a run imports this package, and none needs these."""
+        if name not in __all__:
+            raise AttributeError(f"module 'fastagents' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"fastagents.api.{'training' if name == 'train' else 'outcome'}"), name)

@@ -28,6 +28,8 @@ class CommandLine:
     typed: tuple[Typed, ...] = ()  # even those typed with their default value, since they beat the YAML
     removed_flags: tuple[str, ...] = ()
     switches: frozenset[str] = field(default_factory=frozenset)  # those of the command's own that were typed
+    sections: tuple[tuple[str, dict[str, Any]], ...] = ()  # from Python: where each came from, and what to merge in
+    for_every_behavior: tuple[tuple[str, dict[str, Any]], ...] = ()
 
 
 def parse_flags(
@@ -66,6 +68,16 @@ def parse_flags(
         removed_flags=tuple(name for name in _REMOVED if name in values),
         switches=frozenset(switches.keys() & values),
     )
+
+
+def flag_keys() -> dict[str, tuple[tuple[str, ...], str | None]]:
+    """By each flag's name with underscores: the keys that it sets and, for one such as --sync, its value."""
+    return {
+        (flag.name or keys[-1]).lstrip("-").replace("-", "_"): (keys, flag.sets)
+        for keys, option, _ in _flagged_fields(RunOptions)
+        for flag in option.marked(Flag)
+        if flag.help is not None
+    }
 
 
 def _flagged_fields(cls: type, section: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Field, Any]]:

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, replace
 
 from fastagents.config.behaviors import read_behavior
+from fastagents.config.changes import with_changes
 from fastagents.config.curricula import read_parameters, warn_of_unlisted_behaviors
 from fastagents.config.durations import read_duration
 from fastagents.config.flags import CommandLine, Typed
@@ -33,13 +34,15 @@ def load(command: CommandLine) -> Loaded:
     """Raises UserError, and nothing else, for input that it cannot use."""
     warnings = [f"{flag} was removed from ML-Agents and has no effect." for flag in command.removed_flags]
     path = command.config_path
-    if path is None and any(typed.flag == "--demo" for typed in command.typed):
+    is_demo = any(typed.keys == ("fastagents", "demo") and typed.value for typed in command.typed)
+    if path is None and is_demo:
         from fastagents.demo import CONFIG
 
         path = str(CONFIG)
     root = Node({}, "the default settings", (), warnings) if path is None else parse_file(path, warnings)
     if is_flat(root):
         root = upgrade(root)
+    root = with_changes(root, command)
     check_keys(root, keys_of(RunOptions))
     for typed in command.typed:
         root = _with_flag(root, typed.keys, typed)

@@ -10,7 +10,9 @@ from onnx import GraphProto, NodeProto, helper, numpy_helper
 from fastagents_trainers.networks import protos
 
 
-@pytest.mark.parametrize("array", [np.float32(2), np.ones((2, 3), np.float32).T, np.arange(3, dtype=np.int64), np.uint8([1])])
+@pytest.mark.parametrize(
+    "array", [np.float32(2), np.ones((2, 3), np.float32).T, np.arange(3, dtype=np.int64), np.uint8([1])]
+)
 def test_attributes_are_those_of_the_helper(array):
     array, plain = np.asarray(array), {"alpha": 1.0, "axis": -1, "perm": (1, 0), "axes": [0], "keepdims": 0}
     node = NodeProto(op_type="Op")

@@ -1,0 +1,1 @@
+"""Training from Python. `fastagents` exports what is public."""
