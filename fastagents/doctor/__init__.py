@@ -1,0 +1,1 @@
+"""`fastagents doctor` and `fastagents init`: what this machine and a game can do."""
