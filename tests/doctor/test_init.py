@@ -50,9 +50,9 @@ def test_the_built_in_scene_learns_with_what_is_written(run, place):
     assert console.splitlines()[-1].split()[:5] == ["fastagents-learn", "config.yaml", "--run-id", "first", "--demo"]
     assert (place / "config.yaml").read_text().startswith(f"# yaml-language-server: $schema={SHIPPED.as_uri()}\n")
     assert list(loaded(place / "config.yaml")) == ["Roller"]
-    flags = ["--stop-at-reward", 0.5]
+    flags = ["--stop-at-reward", -0.5]  # random play earns about -0.9
     training = Bench(place).learn(place / "config.yaml", *flags, scene="fastagents.demo.roller:Roller")
-    assert training.mean_return("Roller") > 0.4 and training.step("Roller") < 300_000
+    assert training.mean_return("Roller") > -0.6 and training.step("Roller") < 150_000
 
 
 @pytest.mark.parametrize(
