@@ -7,7 +7,7 @@ from fastagents import console
 from fastagents.doctor.findings import Finding, Verdict, counted, failed_topics, show, skipped
 from fastagents.doctor.target import Target, add_target_flags, parse_with_target
 
-_NOT_NEEDED_TO_PLAY = {"Python", "Results", "onnx", "onnxruntime", "tensorboard", "torch"}
+_NOT_NEEDED_TO_PLAY = {"Python", "Results", "onnx", "onnxruntime", "rich", "tensorboard", "torch"}
 
 
 def doctor(argv: Sequence[str]) -> int:

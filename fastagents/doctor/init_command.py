@@ -36,9 +36,12 @@ def _init(target: Target, output: Path, *, force: bool) -> int:
     if os.path.lexists(output) and not force:
         raise UserError(f"{output} exists already. Name another file with --output, or replace it with --force.")
 
-    from fastagents.doctor.game import check_game
-    from fastagents.doctor.probe import probe
-    from fastagents.doctor.starter import starting_config
+    try:
+        from fastagents.doctor.game import check_game
+        from fastagents.doctor.probe import probe
+        from fastagents.doctor.starter import starting_config
+    except ImportError as error:
+        raise UserError(f"A library does not load ({error}). 'fastagents doctor' says how to repair it.") from None
 
     survey = probe(target)
     failed = failed_topics(show(check_game(survey, target)))

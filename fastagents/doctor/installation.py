@@ -13,13 +13,15 @@ from fastagents.doctor.trial import Outcome, try_module
 from fastagents_trainers.gpu.install import find_card, pip_install
 
 _NEWEST_PYTHON = (3, 13)
-# distribution: a module that loads its native code
+# distribution: a module that loads its native code, if it has any
 LIBRARIES = {
     "numpy": "numpy",
     "grpcio": "grpc",
     "protobuf": "google.protobuf.descriptor_pool",
     "psutil": "psutil",
     "filelock": "filelock",
+    "hpack": "hpack",
+    "rich": "rich.console",
     "pillow": "PIL.Image",
     **({} if sys.platform == "win32" else {"uvloop": "uvloop"}),
     "onnx": "onnx",

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import pytest
 import yaml
@@ -127,6 +128,12 @@ def test_a_file_is_replaced_only_when_asked(run, place, caplog):
     (place / "results" / "first").mkdir(parents=True)
     code, console = run("init", "--force", "--demo")
     assert code == 0 and "--run-id run2" in console and "Roller" in loaded(place / "config.yaml")
+
+
+def test_a_broken_library_is_left_to_doctor(run, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "fastagents.doctor.probe", None)
+    assert run("init", "--demo")[0] == 1
+    assert "'fastagents doctor' says how" in caplog.text
 
 
 def test_a_config_that_cannot_be_written_is_printed(run, place, caplog):
