@@ -89,6 +89,7 @@ _SUBCOMMANDS = {
     "doctor": ("fastagents.doctor.command:doctor", "check this machine and, given one, a build"),
     "init": ("fastagents.doctor.init_command:init", "write a starting config for a build"),
     "report": ("fastagents.report.command:report", "plot and compare runs on one HTML page"),
+    "cluster": ("fastagents.cluster.command:cluster", "start or join a cluster of machines for --ray"),
     "export": ("fastagents.export_command:export", "write the models of a run or of a checkpoint, without Unity"),
     "schema": ("fastagents.config.schema:schema", "print the JSON Schema of the config, for editors"),
 }

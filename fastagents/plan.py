@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -46,6 +46,12 @@ def make_plan(own: OwnSettings, players: int, *, overlap: bool, cores: int | Non
     physical = min(cores, psutil.cpu_count(logical=False) or cores)
     threads = max(1, min(physical, (cores - collectors) // 2)) if overlap else physical
     return Plan(cores, players, collectors, own.torch_threads or threads, own.interop_threads or 1, physical, limit)
+
+
+def plan_for_cluster(plan: Plan, own: OwnSettings, players: int, collectors: int) -> Plan:
+    """Each node has made its own plan for its collectors, which leaves this machine's cores to the learner."""
+    threads = own.torch_threads or plan.most_torch_threads
+    return replace(plan, players=players, collectors=collectors, torch_threads=threads)
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

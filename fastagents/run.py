@@ -1,30 +1,28 @@
 """A training run, from checked options to saved models."""
 
 import gc
-import itertools
 import logging
 import os
 import queue
 import random
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any
 
 from fastagents import __version__
-from fastagents.collection.transport import LocalCollectors
 from fastagents.config import RunOptions
 from fastagents.console import live_progress
-from fastagents.plan import make_plan
+from fastagents.mustering import cluster_crew, local_crew
+from fastagents.plan import make_plan, plan_for_cluster
 from fastagents.progress.beacon import Beacon
 from fastagents.progress.state import Progress
 from fastagents.results.folder import RunFolder
 from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
-from fastagents.seating import plan_collectors, seats_in_order
 from fastagents.speed.limit import Governor, confine
 from fastagents.speed.usage import UsageMonitor
 from fastagents.stopping import StopRequest, stop_requests
-from fastagents.training.crew import Crew
 from fastagents.training.curriculum import Curricula
 from fastagents.training.pacing import overlaps
 from fastagents_trainers.settings import TrainerSettings
@@ -73,27 +71,23 @@ def _train(
 ) -> None:
     env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
-    spare_seats = seats_in_order(options, seed, folder.logs)
-    seats = list(itertools.islice(spare_seats, env.num_envs))
     curricula = Curricula(options.environment_parameters or {}, seed, status)
     known = [*options.behaviors.values(), options.default_settings or TrainerSettings()]
     overlap = any(overlaps(own, settings) for settings in known)
-    plan = make_plan(own, len(seats), overlap=overlap)
-    collectors = plan_collectors(options, seats, plan, seed, curricula.frames())
-    if own.bind is not None:
-        logger.warning(
-            "Serving %s. The protocol has no authentication or encryption: anyone who can reach it can act as a "
-            "player, spoil the model or end the run. Use it only on a network that you trust.",
-            own.bind,
-        )
+    plan = make_plan(own, env.num_envs, overlap=overlap)
 
     with ExitStack() as resources:
         resources.enter_context(stop_requests(inbox.put))
         confined = plan.cpu_limit is None or confine(plan.cpu_limit)
         usage = resources.enter_context(UsageMonitor())
         governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
-        transport = resources.enter_context(closing(LocalCollectors(inbox.put)))
-        crew = Crew(transport, collectors, spare_seats)
+        if own.ray is None:
+            crew = local_crew(options, plan, seed, folder.logs, curricula.frames(), inbox, resources)
+        elif remote := cluster_crew(options, seed, folder.logs, curricula.frames(), inbox, resources):
+            crew, plan = remote, plan_for_cluster(plan, own, remote.players, len(remote.plans))
+        else:
+            beacon.progress = replace(beacon.progress, state="stopped")
+            return
 
         # Importing torch takes seconds, during which the players are already loading.
         _prepare_for_torch()
@@ -108,7 +102,7 @@ def _train(
         set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
         device, reason, advice = choose_device(options.torch_settings.device)
         placement = Placement(options, plan, device)
-        acting = resources.enter_context(closing(ActingServer(device, transport.acting_pipes)))
+        acting = resources.enter_context(closing(ActingServer(device, crew.transport.acting_pipes)))
         if device.type == "cuda":
             usage.watch_gpu(device.index or 0)
         gc.freeze()  # or every full collection, and the exit, walks all of torch's modules

@@ -3,14 +3,14 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from fastagents import demo
-from fastagents.collection.messages import CollectorPlan, SeatPlan
+from fastagents.collection.messages import CollectorPlan, SeatGroup, SeatPlan
 from fastagents.collection.transport import ONE_THREAD
 from fastagents.config import RunOptions
 from fastagents.plan import Plan
@@ -30,7 +30,7 @@ def seats_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[SeatP
 
     Their ports stay claimed while the iterator lives.
     """
-    env, engine, bind = options.env_settings, options.engine_settings, options.fastagents.bind
+    env, bind = options.env_settings, options.fastagents.bind
     if options.fastagents.demo:
         command, environment = demo.player_command(), {**os.environ, **ONE_THREAD}
     elif env.env_path is not None:
@@ -40,15 +40,27 @@ def seats_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[SeatP
         yield SeatPlan(0, EDITOR_PORT, seed, None)
         return
     may_skip = not options.chose("env_settings", "base_port")
-    for worker, port in enumerate(_free_ports(env.base_port, bind, may_skip=may_skip)):
-        log = logs / f"Player-{worker}.log"
-        graphics = not (engine.no_graphics or (engine.no_graphics_monitor and worker > 0))
-        arguments = player_arguments(port, log, env.env_args or (), graphics=graphics)
-        launch = Launch([*command, *arguments], log, environment, options.debug)
-        yield SeatPlan(worker, port, (seed + worker) % 2**31, launch)
+    for worker, port in enumerate(free_ports(env.base_port, bind, may_skip=may_skip)):
+        yield make_seat(options, seed, worker, port, command, environment, logs)
 
 
-def _free_ports(first: int, bind: str | None, *, may_skip: bool) -> Iterator[int]:
+def make_seat(
+    options: RunOptions,
+    seed: int,
+    worker: int,
+    port: int,
+    command: list[str],
+    environment: Mapping[str, str],
+    logs: Path,
+) -> SeatPlan:
+    engine, log = options.engine_settings, logs / f"Player-{worker}.log"
+    graphics = not (engine.no_graphics or (engine.no_graphics_monitor and worker > 0))
+    arguments = player_arguments(port, log, options.env_settings.env_args or (), graphics=graphics)
+    launch = Launch([*command, *arguments], log, environment, options.debug)
+    return SeatPlan(worker, port, (seed + worker) % 2**31, launch)
+
+
+def free_ports(first: int, bind: str | None, *, may_skip: bool) -> Iterator[int]:
     with ExitStack() as claims:
         for port in range(first, 2**16):
             try:
@@ -77,6 +89,23 @@ def _claim(port: int, claims: ExitStack) -> None:
 def plan_collectors(
     options: RunOptions, seats: list[SeatPlan], plan: Plan, seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
+    """On this machine."""
+    count = plan.collectors
+    groups = [SeatGroup(tuple(seats[index::count]), loading_at_once(plan)) for index in range(count)]
+    return plan_groups(options, groups, seed, parameters)
+
+
+def loading_at_once(plan: Plan) -> int:
+    """In each collector."""
+    return max(1, _LOADING_PER_CORE * plan.cores // plan.collectors)
+
+
+def restart_limits(options: RunOptions) -> RestartLimits:
+    env = options.env_settings
+    return RestartLimits(env.max_lifetime_restarts, env.restarts_rate_limit_n, env.restarts_rate_limit_period_s)
+
+
+def plan_groups(options: RunOptions, groups: Sequence[SeatGroup], seed: int, parameters: bytes) -> list[CollectorPlan]:
     env, engine = options.env_settings, options.engine_settings
     engine_settings = side_channels.engine_settings(
         width=engine.width,
@@ -86,24 +115,23 @@ def plan_collectors(
         target_frame_rate=engine.target_frame_rate,
         capture_frame_rate=engine.capture_frame_rate,
     )
-    count = plan.collectors
-    waits_for_play = seats[0].launch is None and not options.chose("env_settings", "timeout_wait")
+    editor = env.env_path is None and not options.fastagents.demo
+    waits_for_play = editor and not options.chose("env_settings", "timeout_wait")
     return [
         CollectorPlan(
             index=index,
-            seats=tuple(seats[index::count]),
+            seats=group.seats,
             seed=seed,
             num_areas=env.num_areas,
             image_layout=options.fastagents.image_layout,
             engine_settings=engine_settings,
             parameters=parameters,
             timeout_s=None if waits_for_play else env.timeout_wait,
-            restart_limits=RestartLimits(
-                env.max_lifetime_restarts, env.restarts_rate_limit_n, env.restarts_rate_limit_period_s
-            ),
-            loading_at_once=max(1, _LOADING_PER_CORE * plan.cores // count),
+            restart_limits=restart_limits(options),
+            loading_at_once=group.loading_at_once,
             bind=options.fastagents.bind,
             use_grpcio=options.fastagents.grpc_server == "grpcio",
+            host=group.host,
         )
-        for index in range(count)
+        for index, group in enumerate(groups)
     ]

@@ -10,8 +10,11 @@ from fastagents_comms.errors import UserError
 _SUFFIXES = (".exe", ".app", ".x86_64", ".x86")
 
 
-def find_executable(env_path: str, platform: str = sys.platform) -> Path:
-    """`env_path` may leave out the suffix, carry another platform's, or name the build's folder."""
+def find_executable(env_path: str, platform: str = sys.platform, *, to_run: bool = True) -> Path:
+    """`env_path` may leave out the suffix, carry another platform's, or name the build's folder.
+
+    Unless it is `to_run` from where it is, it needs no run bit.
+    """
     given = Path(env_path).expanduser().absolute()
     found = next((path for path in _candidates(given, platform) if os.path.isfile(path)), None)
     if found is None:
@@ -19,7 +22,7 @@ def find_executable(env_path: str, platform: str = sys.platform) -> Path:
             f"There is no Unity build at '{given}'. Give --env the path of the game's executable, "
             "or leave --env out to train in the editor."
         )
-    if not os.access(found, os.X_OK):
+    if to_run and not os.access(found, os.X_OK):
         raise UserError(f"The build '{found}' is not marked as executable. Run chmod +x on it.")
     return found
 

@@ -24,7 +24,16 @@ class SeatPlan:
     worker: int
     port: int
     seed: int
-    launch: Launch | None  # None: the editor, which the user starts
+    launch: Launch | None  # None: the editor, which the user starts. In a cluster, the seat's node fills it in
+
+
+@dataclass(frozen=True, slots=True)
+class SeatGroup:
+    """The seats of one collector."""
+
+    seats: tuple[SeatPlan, ...]
+    loading_at_once: int
+    host: int = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +50,7 @@ class CollectorPlan:
     loading_at_once: int = 2
     bind: str | None = None  # an address to serve besides loopback
     use_grpcio: bool = False
+    host: int = -1  # in a cluster, the number of the process that starts it
 
 
 # Commands, from the supervisor.
@@ -100,7 +110,7 @@ class Stop:
 
 Command = Policy | Allow | SetParameters | Reset | AddSeats | Stop
 
-# Events, from a collector.
+# Events, from a collector or its transport.
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,8 +163,21 @@ class Caution:
 
 
 @dataclass(frozen=True, slots=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class CollectorLost:
     collector: int
+    with_node: bool = False  # then its players come back as `Seated`, if there is room
+
+
+@dataclass(frozen=True, slots=True)
+class Seated:
+    """A cluster has room for these players."""
+
+    groups: tuple[SeatGroup, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,4 +193,17 @@ class Ended:
     failed: bool = True  # false when the game quit by itself
 
 
-Event = Listening | Connected | Met | Delivery | GameStats | Restarting | Caution | CollectorLost | EditorLeft | Ended
+Event = (
+    Listening
+    | Connected
+    | Met
+    | Delivery
+    | GameStats
+    | Restarting
+    | Caution
+    | Notice
+    | CollectorLost
+    | Seated
+    | EditorLeft
+    | Ended
+)

@@ -11,22 +11,28 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
+from fastagents.speed.nodes import Node
 from fastagents.stopping import STOP_SIGNALS
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}
 _EXIT_WAIT_S = Stop().quit_s + 10
 _ORPHANED = Stop(quit_s=3)
-_LOSS_DELAY_S = 1.0  # a closing Windows console ends collectors just before it tells the supervisor to stop
+LOSS_DELAY_S = 1.0  # a closing Windows console ends collectors just before it tells the supervisor to stop
 
 
 class Transport(Protocol):
     """Events go to a callback given at the start, from any thread. A collector's last event is `CollectorLost`."""
 
+    acting_pipes: queue.SimpleQueue[Any]
+
     def start(self, plan: CollectorPlan) -> None: ...
 
-    def send(self, commands: Sequence[Command], collector: int) -> None:
-        """Commands for a collector that is gone are dropped."""
+    def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
+        """Each gets its commands in the order of the calls. Those for a collector that is gone are dropped."""
+
+    def nodes(self) -> list[Node]:
+        """The other machines that have run collectors."""
 
 
 class LocalCollectors:
@@ -43,20 +49,23 @@ class LocalCollectors:
         ours, theirs = context.Pipe()
         our_acting, their_acting = context.Pipe()
         process = context.Process(target=_collector_main, args=(plan, theirs, their_acting))
-        with _inherited(_COLLECTOR_ENVIRONMENT), theirs, their_acting:
+        with inherited(_COLLECTOR_ENVIRONMENT), theirs, their_acting:
             process.start()
         self._pipes[plan.index] = ours
         self.acting_pipes.put(our_acting)
         self._processes.append(process)
         threading.Thread(target=self._read, args=(plan.index, ours, process), daemon=True).start()
 
-    def send(self, commands: Sequence[Command], collector: int) -> None:
-        with contextlib.suppress(OSError):  # its reader reports a dead collector
-            self._pipes[collector].send(commands)
+    def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
+        for collector in collectors:
+            with contextlib.suppress(OSError):  # its reader reports a dead collector
+                self._pipes[collector].send(commands)
+
+    def nodes(self) -> list[Node]:
+        return []
 
     def close(self) -> None:
-        for collector in self._pipes:
-            self.send([Stop()], collector)
+        self.send([Stop()], list(self._pipes))
         for process in self._processes:
             process.join(_EXIT_WAIT_S)
             process.kill()
@@ -69,12 +78,12 @@ class LocalCollectors:
         except Exception as error:
             if not isinstance(error, EOFError | OSError):  # such as a delivery too large for the memory that is left
                 process.kill()
-            time.sleep(_LOSS_DELAY_S)
+            time.sleep(LOSS_DELAY_S)
             self._deliver(CollectorLost(index))
 
 
 @contextlib.contextmanager
-def _inherited(variables: dict[str, str]) -> Iterator[None]:
+def inherited(variables: dict[str, str]) -> Iterator[None]:
     """Children started here get these variables, and on POSIX are deaf to Ctrl+C from their first instruction."""
     saved = dict(os.environ)
     on_main_thread = threading.current_thread() is threading.main_thread()

@@ -12,7 +12,7 @@ from fastagents.config.flags import CommandLine, Typed
 from fastagents.config.flat_format import is_flat, upgrade
 from fastagents.config.lookup import made_deterministic
 from fastagents.config.node import Node
-from fastagents.config.obstacles import find_obstacles
+from fastagents.config.obstacles import find_cluster_obstacles, find_obstacles
 from fastagents.config.options import EnvSettings, OwnSettings, RunOptions
 from fastagents.config.parsing import parse_file
 from fastagents.config.scalars import read_str
@@ -160,4 +160,5 @@ def _obstacles(options: RunOptions, root: Node) -> tuple[str, ...]:
     for keys, problem in find_obstacles(options.default_settings) if options.default_settings else ():
         # Beside listed behaviors the defaults may never be used; `settings_for` refuses them if they are.
         (root.warnings if options.behaviors else found).append(root.at("default_settings", *keys).describe(problem))
+    found += [root.at("fastagents", "ray").describe(problem) for problem in find_cluster_obstacles(options)]
     return tuple(found)

@@ -4,6 +4,9 @@ import glob
 import os
 from collections.abc import Iterator
 
+from fastagents.cluster.access import parse_address, require_ray
+from fastagents.config.options import RunOptions
+from fastagents_comms.errors import UserError
 from fastagents_trainers.registry import ALGORITHMS
 from fastagents_trainers.settings import GAILSettings, TrainerSettings
 
@@ -23,3 +26,23 @@ def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...],
     for keys, path in demos.items():
         if not os.path.isfile(path) and not (os.path.isdir(path) and glob.glob("*.demo", root_dir=path)):
             yield keys, f"no demonstration at {path}. Give a .demo file or a folder of them, from {os.getcwd()}."
+
+
+def find_cluster_obstacles(options: RunOptions) -> Iterator[str]:
+    """What to say about `--ray`."""
+    own = options.fastagents
+    if own.ray is None:
+        return
+    try:
+        require_ray()
+        parse_address(own.ray)
+    except UserError as error:
+        yield str(error)
+    if options.env_settings.env_path is None and not own.demo:
+        yield "the editor cannot run on a cluster. Give --env a build, or leave --ray out."
+    if own.acting == "learner":
+        yield "with --acting learner every step would cross the network. Leave one of the two out."
+    if own.bind is not None:
+        yield "players talk to a collector on their own node, so --bind has no use. Leave it out."
+    if own.cpu_limit is not None:
+        yield "--cpu-limit is for one machine. Leave it out, and limit each node with its --players."

@@ -91,6 +91,7 @@ class OwnSettings:
     bind: Annotated[str | None, Flag("serve this IP address too, not only loopback")] = None
     acting: Annotated[Literal["auto", "collectors", "learner"], Flag("where the policy's network runs")] = "auto"
     grpc_server: Annotated[Literal["own", "grpcio"], Flag("what speaks gRPC with the players")] = "own"
+    ray: Annotated[str | None, Flag("run the players on the Ray cluster whose head is at HOST:PORT")] = None
     max_time: Annotated[str | None, Flag("save and stop after this long: 90m, 8h, or seconds")] = None
     stop_at_reward: Annotated[float | None, Flag("save and stop once the smoothed reward reaches this")] = None
     auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"

@@ -17,6 +17,7 @@ class Totals:
     learning_s: float = 0.0  # players waited for an update
     resting_s: float = 0.0  # players waited because of --cpu-limit
     collector_s: float = 0.0  # the CPU time of the average collector, while players were free to run
+    network_s: float = 0.0  # of `collecting_s`, what a cluster's collectors spent waiting for the network
 
     @property
     def seconds(self) -> float:
@@ -29,6 +30,9 @@ class Totals:
         """While players are free to run, a collector that is not computing is waiting for them."""
         collection = min(self.collector_s, self.collecting_s)
         parts = {"players": self.collecting_s - collection, "collection": collection, "learning": self.learning_s}
+        if self.network_s:
+            parts["network"] = max(0.0, min(self.network_s, parts["players"]))
+            parts["players"] -= parts["network"]
         if self.resting_s:
             parts["cpu limit"] = self.resting_s
         return {name: seconds / (self.seconds or 1) for name, seconds in parts.items()}

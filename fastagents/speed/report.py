@@ -1,9 +1,13 @@
 """The bottleneck report: what limited a run, and what to change."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from fastagents.speed.nodes import NodeReport
+
 _IDLE_CORES = 0.3  # with less than this to spare, more processes only take turns
+_FEWER_MESSAGES = "Collection is the limit: put more agents in each player, since its cost grows with messages."
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,9 @@ class Report:
     collectors: int
     editor: bool
     overlap: bool
+    nodes: tuple[
+        NodeReport, ...
+    ] = ()  # of a cluster; then the CPU's share and cores are those of the learner's machine
 
     @property
     def limit(self) -> str:
@@ -36,15 +43,38 @@ class Report:
                 return "Learning is the limit: use a GPU, more cores, or a smaller network; more players will not help."
             also = "" if self.overlap else ", or let players run meanwhile with --overlap"
             return f"Learning is the limit: raise batch_size, which takes fewer and fuller steps on the GPU{also}."
+        if self.nodes:
+            return self._cluster_advice()
         if self.limit == "collection":
             if self.idle_cores > _IDLE_CORES and self.collectors < min(self.players, self.cores // 2):
                 return f"Collection is the limit: try --collectors {min(self.players, 2 * self.collectors)}."
-            return "Collection is the limit: put more agents in each player, since its cost grows with messages."
+            return _FEWER_MESSAGES
         if self.editor:
             return "The editor is the limit: make a build, and run several with --env and --num-envs auto."
         if self.idle_cores > _IDLE_CORES:
             return f"The players are the limit, and cores are idle: raise --num-envs above {self.players}."
         return "The players are the limit, and no core is idle: make the game cheaper, or close other programs."
+
+    def _cluster_advice(self) -> str:
+        nodes = [node for node in self.nodes if not node.lost] or list(self.nodes)
+        idlest = max(nodes, key=lambda node: node.idle_cores)
+        if self.limit == "network":
+            slowest = max(nodes, key=lambda node: node.network_share)
+            return (
+                f"The network is the limit, most of all for node {slowest.name}: use a faster link, or smaller "
+                "observations."
+            )
+        if self.limit == "collection":
+            each = math.ceil(self.collectors / len(nodes))
+            if idlest.idle_cores > _IDLE_CORES and each < min(idlest.players, idlest.cores // 2):
+                return f"Collection is the limit: try --collectors {2 * each}, which counts for each node."
+            return _FEWER_MESSAGES
+        if idlest.idle_cores > _IDLE_CORES:
+            return (
+                f"The players are the limit, and node {idlest.name} has idle cores: raise --num-envs above "
+                f"{self.players}, and if need be that node's --players."
+            )
+        return "The players are the limit, and no node has an idle core: add a node, or make the game cheaper."
 
     def lines(self) -> list[str]:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
@@ -53,6 +83,7 @@ class Report:
         return [
             f"{self.steps_per_s:,.0f} steps/s. The time went to: {shares}.",
             f"CPU: {self.cpu_share:.0%} of {self.cores:g} cores.{gpu} Peak memory: {memory}.",
+            *map(str, self.nodes),
             self.advice,
         ]
 

@@ -5,7 +5,17 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fastagents.collection.messages import AddSeats, CollectorPlan, Command, Policy, SeatPlan, SetParameters
+from fastagents.collection.messages import (
+    STREAM_STRIDE,
+    AddSeats,
+    CollectorLost,
+    CollectorPlan,
+    Command,
+    Policy,
+    SeatGroup,
+    SeatPlan,
+    SetParameters,
+)
 from fastagents.collection.transport import Transport
 from fastagents_comms.errors import UserError
 
@@ -16,7 +26,8 @@ class Crew:
     """Remembers what it has broadcast, so that a new collector can catch up. Each gets an index of its own."""
 
     def __init__(self, transport: Transport, plans: Sequence[CollectorPlan], spare_seats: Iterator[SeatPlan]) -> None:
-        self._transport = transport
+        self.transport = transport
+        self._pattern = plans[0]
         self._spare_seats = spare_seats
         self._policies: dict[str, Policy] = {}
         self._parameters = plans[0].parameters
@@ -38,19 +49,28 @@ class Crew:
                 self._policies.update(dict.fromkeys(command.keys, command))
             elif isinstance(command, SetParameters):
                 self._parameters = command.frames
-        for index in self.plans if collector is None else [collector]:
-            self._transport.send(commands, index)
+        self.transport.send(commands, list(self.plans) if collector is None else [collector])
 
-    def replace(self, collector: int) -> None:
+    def replace(self, loss: CollectorLost) -> None:
         """Its players died with it, so this counts against the limits on restarts."""
+        if (collector := loss.collector) not in self.plans:  # it had been replaced before its node was lost
+            return
         plan, restarts, now = self.plans.pop(collector), self._restarts.pop(collector, []), time.monotonic()
+        self.connected -= {seat.worker for seat in plan.seats}
+        if loss.with_node:
+            return
         cause = f"Collector {collector} was ended from outside, perhaps for lack of memory."
         if not self._policies or not plan.restart_limits.allow(restarts, now):
             raise UserError(f"{cause} It has no restart left (--max-lifetime-restarts and --restarts-rate-limit-n).")
-        editor = plan.seats[0].launch is None
+        editor = plan.seats[0].launch is None and not self.transport.nodes()
         logger.warning("%s Starting another%s.", cause, "" if editor else ", with new players")
-        self.connected -= {seat.worker for seat in plan.seats}
         self._restarts[self._start(plan)] = [*restarts, now]
+
+    def seat(self, groups: Sequence[SeatGroup]) -> None:
+        for group in groups:
+            self._start(
+                replace(self._pattern, seats=group.seats, loading_at_once=group.loading_at_once, host=group.host)
+            )
 
     def add_players(self, count: int, *, new_collectors: int) -> None:
         seats = [next(self._spare_seats) for _ in range(count)]
@@ -61,13 +81,17 @@ class Crew:
         for seat in seats:
             plan = min(self.plans.values(), key=lambda plan: len(plan.seats))
             self.plans[plan.index] = replace(plan, seats=(*plan.seats, seat))
-            self._transport.send([AddSeats((seat,))], plan.index)
+            self.transport.send([AddSeats((seat,))], [plan.index])
 
     def _start(self, like: CollectorPlan) -> int:
         index, self._next_index = self._next_index, self._next_index + 1
+        if index >= STREAM_STRIDE:
+            raise UserError(
+                f"This run has started {STREAM_STRIDE} collectors, which is its limit. Go on with --resume."
+            )
         self.plans[index] = replace(like, index=index, parameters=self._parameters)
-        self._transport.start(self.plans[index])
+        self.transport.start(self.plans[index])
         policies = {id(policy): policy for policy in self._policies.values()}.values()
         current = [replace(p, keys=tuple(key for key in p.keys if self._policies[key] is p)) for p in policies]
-        self._transport.send(current, index)
+        self.transport.send(current, [index])
         return index

@@ -53,7 +53,7 @@ class Placement:
         choice, device = self._options.fastagents.acting, self._device
         if choice == "learner":
             logger.info("%s acts in the learner's process, on %s (as --acting asks).", name, device)
-        if choice != "auto" or device.type != "cuda":
+        if choice != "auto" or device.type != "cuda" or self._options.fastagents.ray is not None:
             return choice == "learner"
         try:
             with using(device):

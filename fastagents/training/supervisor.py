@@ -20,8 +20,10 @@ from fastagents.collection.messages import (
     GameStats,
     Listening,
     Met,
+    Notice,
     Reset,
     Restarting,
+    Seated,
     SetParameters,
     Stop,
 )
@@ -117,8 +119,13 @@ class Supervisor:
                 logger.warning("Restarting worker[%d] after %s", event.worker, event.reason)
             case Caution():
                 logger.warning("%s", event.text)
+            case Notice():
+                logger.info("%s", event.text)
+            case Seated():
+                crew.seat(event.groups)
+                self._advance(*self._roster)
             case CollectorLost():
-                crew.replace(event.collector)
+                crew.replace(event)
                 for behavior in self._roster:
                     behavior.lose(event.collector)
                 self._advance(*self._roster)

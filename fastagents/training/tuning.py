@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from dataclasses import replace
 from statistics import fmean
 
 import psutil
@@ -11,6 +12,7 @@ from fastagents.collection.messages import Delivery
 from fastagents.results.files import warning_if_unwritten, write_json
 from fastagents.speed.growth import Growth
 from fastagents.speed.meter import Meter, Totals
+from fastagents.speed.nodes import NodeReport, network_seconds
 from fastagents.speed.report import Report
 from fastagents.speed.usage import Usage
 from fastagents.training.context import RunContext
@@ -27,14 +29,15 @@ class Tuner:
         self._run = run
         self._meter = Meter()
         self.resting = False
-        self._growth = Growth() if run.options.fastagents.auto_envs else None
+        own = run.options.fastagents
+        self._growth = Growth() if own.auto_envs and own.ray is None else None  # a cluster is filled from the start
         self._grown_at = Totals()
         self._ticked = 0.0
         self._at_first_step: Usage | None = None
         self._at_last_step: Usage | None = None
 
     def totals(self) -> Totals:
-        return self._meter.totals()
+        return replace(self._meter.totals(), network_s=network_seconds(self._run.crew.transport.nodes()))
 
     def count(self, delivery: Delivery) -> None:
         steps = delivery.decisions + delivery.opponent_decisions
@@ -78,22 +81,28 @@ class Tuner:
 
     def report(self, *, overlap: bool) -> None:
         """On the console and, unless the run only infers, in `run_logs/bottleneck.json`."""
-        run, totals, first, now = self._run, self._meter.totals(), self._at_first_step, self._at_last_step
+        run, totals, first, now = self._run, self.totals(), self._at_first_step, self._at_last_step
         if first is None or now is None or not totals.steps:
             return
         gpu = run.usage.gpu_samples
         cores = run.plan.cpu_limit or run.plan.cores
         seconds = now.time_s - first.time_s
         used = min(cores, (now.cpu_s - first.cpu_s) / seconds)
+        nodes, peak, shares = run.crew.transport.nodes(), run.usage.peak, totals.shares()
+        loads = [node.load for node in nodes]
         report = Report(
             steps_per_s=totals.steps / totals.seconds,
-            shares=totals.shares(),
+            shares={**shares, "network": shares.get("network", 0.0)} if nodes else shares,
             cpu_share=used / cores,
             cores=cores,
             idle_cores=min(cores - used, (now.machine_idle_s - first.machine_idle_s) / seconds),
-            cpu_s={"learner": now.learner_cpu_s, "collectors": now.collectors_cpu_s, "players": now.players_cpu_s},
-            peak_memory_mb={"trainer": run.usage.peak.trainer_mb}
-            | ({} if run.editor else {"players": run.usage.peak.players_mb}),
+            cpu_s={
+                "learner": now.learner_cpu_s,
+                "collectors": now.collectors_cpu_s + sum(load.collectors_cpu_s for load in loads),
+                "players": now.players_cpu_s + sum(load.players_cpu_s for load in loads),
+            },
+            peak_memory_mb={"trainer": peak.trainer_mb}
+            | ({} if run.editor else {"players": peak.players_mb + sum(load.players_mb for load in loads)}),
             gpu_percent=fmean(busy for busy, _ in gpu) if gpu else None,
             gpu_memory_mb=max(used for _, used in gpu) if gpu else None,
             device=run.placement.used.type,
@@ -101,6 +110,7 @@ class Tuner:
             collectors=len(run.crew.plans),
             editor=run.editor,
             overlap=overlap,
+            nodes=tuple(NodeReport.of(node, totals.seconds) for node in nodes),
         )
         for line in report.lines():
             logger.info("%s", line)

@@ -1,0 +1,224 @@
+"""The Ray actor of one node in one run: it holds the build and the ports, and runs collectors as a local run does."""
+
+import contextlib
+import functools
+import os
+import pickle
+import queue
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from fastagents import demo
+from fastagents.cluster.builds import Build, Piece
+from fastagents.cluster.cache import CACHE, COPY_BUILDS, Arrival, Cache, cache_folder, touch
+from fastagents.cluster.identity import identity
+from fastagents.cluster.logs import LogReader
+from fastagents.cluster.messages import Instruction, Job, LogPiece, Order
+from fastagents.cluster.stalls import Stalls
+from fastagents.collection.messages import (
+    Allow,
+    CollectorPlan,
+    Delivery,
+    Ended,
+    Event,
+    Policy,
+    Restarting,
+    SeatGroup,
+    SeatPlan,
+    Stop,
+)
+from fastagents.collection.transport import ONE_THREAD, LocalCollectors
+from fastagents.plan import make_plan, usable_cores
+from fastagents.seating import free_ports, loading_at_once, make_seat
+from fastagents.speed.nodes import NodeLoad
+from fastagents.speed.usage import Usage, UsageMonitor
+from fastagents_comms.errors import UserError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_NEWS_S = 1.0  # between reports of logs and load
+
+
+def _on_disk(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @functools.wraps(method)
+    def guarded(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        try:
+            return method(*arguments, **named)
+        except OSError as error:
+            raise UserError(
+                f"Cannot write to {cache_folder()}: {error.strerror}. Make room, or set {CACHE} on that node to "
+                "another folder."
+            ) from None
+
+    return guarded
+
+
+class Host:
+    """`poll` runs beside the other methods, which the driver calls one at a time."""
+
+    def __init__(self) -> None:
+        # A spawned process runs its parent's main script again, and Ray's would load Ray into each collector.
+        vars(sys.modules["__main__"]).pop("__file__", None)
+        self._outbox: queue.SimpleQueue[tuple[float, Event]] = queue.SimpleQueue()
+        self._collectors = LocalCollectors(self._heard)
+        self._usage = UsageMonitor()
+        self._lock = threading.Lock()
+        self._stalls = Stalls()
+        self._arrival: Arrival | None = None
+        self._build: Path | None = None
+        self._command, self._environment = demo.player_command(), {**os.environ, **ONE_THREAD}
+        self._at_first_step: Usage | None = None
+        self._stopped = False
+        self._reported = 0.0
+        self._in_flight_since: float | None = None
+        self._upstream_s = 0.0
+
+    def identity(self) -> dict[str, str]:
+        return identity()
+
+    @_on_disk
+    def open(self, job: Job, serial: int, name: str) -> None:
+        self._job, self._serial, self._name = job, serial, name
+        self._cache = Cache(cache_folder())
+        self._logs = self._cache.scratch()
+        self._log_reader = LogReader(self._logs)
+        # Nodes may share a machine, so even a port that the user chose is only where the search begins.
+        self._ports = free_ports(job.options.env_settings.base_port, None, may_skip=True)
+        self._usage.__enter__()
+
+    def use_shared(self, build: Build, digest: str | None) -> bool:
+        """Whether the build is at the same path here: by its files' times, or given a digest, by their content."""
+        if os.environ.get(COPY_BUILDS) or not build.matches_here(times=digest is None):
+            return False
+        with contextlib.suppress(OSError):
+            if digest is None or build.digest_in(build.folder) == digest:
+                self._use(build, Path(build.folder))
+                return True
+        return False
+
+    @_on_disk
+    def use_cached(self, build: Build, digest: str) -> bool:
+        """If it is not there, its pieces are expected next."""
+        if folder := self._cache.find(digest):
+            self._build = folder
+            self._use(build, folder)
+        else:
+            self._arrival = self._cache.receive(build, digest)
+        return folder is not None
+
+    @_on_disk
+    def take(self, piece: Piece) -> None:
+        assert self._arrival is not None
+        self._arrival.add(piece)
+
+    @_on_disk
+    def use_sent(self, build: Build) -> None:
+        assert self._arrival is not None
+        self._build = self._arrival.finish()
+        self._arrival.discard()
+        self._use(build, self._build)
+
+    def seat(self, workers: Sequence[int]) -> list[SeatGroup]:
+        """The groups hold nothing of this machine but its ports: `tell` adds how their players are started."""
+        plan = make_plan(self._job.options.fastagents, len(workers), overlap=False)
+        seats = [replace(self._seat(worker, next(self._ports)), launch=None) for worker in workers]
+        count = plan.collectors
+        return [SeatGroup(tuple(seats[at::count]), loading_at_once(plan), self._serial) for at in range(count)]
+
+    def tell(self, instructions: Sequence[Instruction], round_trip_s: float, fetch: Callable[[Any], bytes]) -> None:
+        """`fetch` turns the model of a policy into bytes."""
+        for instruction in instructions:
+            if isinstance(instruction, CollectorPlan):
+                seats = tuple(self._seat(seat.worker, seat.port) for seat in instruction.seats)
+                self._collectors.start(replace(instruction, seats=seats))
+            else:
+                commands = [
+                    replace(c, model=fetch(c.model)) if isinstance(c, Policy) else c for c in instruction.commands
+                ]
+                self._note(instruction, round_trip_s)
+                self._collectors.send(commands, instruction.collectors)
+
+    def poll(self) -> tuple[bytes | None, list[LogPiece]]:
+        """Waits for events, but no longer than until the next news. Each call also confirms the one before."""
+        if self._in_flight_since is not None:
+            self._upstream_s, self._in_flight_since = time.monotonic() - self._in_flight_since, None
+        events: list[Event | NodeLoad] = []
+        with contextlib.suppress(queue.Empty):
+            self._in_flight_since, first = self._outbox.get(timeout=_NEWS_S)
+            events.append(first)
+            while True:
+                events.append(self._outbox.get_nowait()[1])
+        pieces = []
+        if time.monotonic() - self._reported >= _NEWS_S or any(isinstance(e, Restarting | Ended) for e in events):
+            self._reported = time.monotonic()
+            pieces = self.logs()
+            events += self._load()
+            for folder in filter(None, (self._logs, self._build)):
+                touch(folder)
+        return pickle.dumps(events, pickle.HIGHEST_PROTOCOL) if events else None, pieces
+
+    def logs(self) -> list[LogPiece]:
+        with self._lock:
+            return self._log_reader.news()
+
+    def stop(self) -> None:
+        """Returns when the collectors and their players are gone."""
+        self._collectors.close()
+        self._heard(Ended("The run is over.", failed=False))  # ends the poll that waits
+
+    def clean(self) -> None:
+        if self._arrival:
+            self._arrival.discard()
+        shutil.rmtree(self._logs, ignore_errors=True)
+
+    def _use(self, build: Build, folder: Path) -> None:
+        self._command, self._environment = [str(folder / build.executable)], dict(os.environ)
+
+    def _seat(self, worker: int, port: int) -> SeatPlan:
+        job = self._job
+        return make_seat(job.options, job.seed, worker, port, self._command, self._environment, self._logs)
+
+    def _heard(self, event: Event) -> None:
+        now = time.monotonic()
+        if isinstance(event, Delivery):
+            with self._lock:
+                self._stalls.delivered(event, now)
+        elif isinstance(event, Restarting | Ended):
+            reason = event.reason.replace(f"{self._logs}{os.sep}", f"{self._job.logs}/")
+            first, newline, rest = reason.partition("\n")
+            event = replace(event, reason=f"{first} (on node {self._name}){newline}{rest}")
+        self._outbox.put((now, event))
+
+    def _note(self, order: Order, round_trip_s: float) -> None:
+        now, transit_s = time.monotonic(), self._upstream_s + round_trip_s
+        with self._lock:
+            for command in order.commands:
+                self._stopped |= isinstance(command, Stop)
+                if isinstance(command, Allow):
+                    for collector in order.collectors:
+                        self._stalls.allowed(collector, command, order.sent_s, transit_s, now)
+                    self._at_first_step = self._at_first_step or self._usage.read(survey=True)
+
+    def _load(self) -> list[NodeLoad]:
+        if (first := self._at_first_step) is None or self._stopped:
+            return []
+        now, cores = self._usage.read(), usable_cores()
+        seconds = max(now.time_s - first.time_s, 1e-3)
+        used = min(cores, (now.cpu_s - first.cpu_s) / seconds)
+        idle = min(cores - used, (now.machine_idle_s - first.machine_idle_s) / seconds)
+        peak = self._usage.peak
+        with self._lock:
+            lost_s = self._stalls.lost_s
+        collectors_s = now.learner_cpu_s + now.collectors_cpu_s  # the first is this process
+        return [
+            NodeLoad(
+                cores, used / cores, idle, collectors_s, now.players_cpu_s, peak.trainer_mb, peak.players_mb, lost_s
+            )
+        ]

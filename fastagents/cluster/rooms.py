@@ -1,0 +1,71 @@
+"""Has Ray find room for each player. Each has a placement group of its own, which Ray moves when its node is lost."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import ray
+
+from fastagents.cluster.access import ROOM
+from fastagents_comms.errors import UserError
+
+
+class Rooms:
+    """Ray gives them up when the driver ends, however it does."""
+
+    def __init__(self) -> None:
+        self._total = ray.cluster_resources()
+        self._resource = ROOM if self._total.get(ROOM) else "CPU"
+        self._groups: dict[int, Any] = {}  # by worker
+        self._shunned: set[str] = set()
+
+    def reserve(self, players: int | None) -> range:
+        """Returns their worker numbers. None takes all the room that is free."""
+        total = int(self._total.get(self._resource, 0))
+        if players is None:
+            players = max(1, self.free())
+        if players > total:
+            raise self.too_small(players, total, "")
+        for worker in range(players):
+            self._reserve(worker)
+        return range(players)
+
+    def free(self) -> int:
+        return int(ray.available_resources().get(self._resource, 0))
+
+    def too_small(self, players: int, room: int, why: str) -> UserError:
+        rule = "each node's --players" if self._resource == ROOM else "one player for each of Ray's CPUs"
+        return UserError(
+            f"The cluster has room for {room} of {players} players ({rule}){why}. Lower --num-envs, add a node, or "
+            "start nodes with 'fastagents cluster' and a higher --players."
+        )
+
+    def nodes_of(self, workers: Iterable[int]) -> dict[int, str]:
+        """Those that have room now, and the id of its node."""
+        tables = {worker: ray.util.placement_group_table(self._groups[worker]) for worker in workers}
+        return {w: table["bundles_to_node_id"][0] for w, table in tables.items() if table.get("state") == "CREATED"}
+
+    def shun(self, node: str) -> None:
+        self._shunned.add(node)
+
+    def is_shunned(self, node: str) -> bool:
+        return node in self._shunned
+
+    def move(self, worker: int) -> None:
+        """Off the shunned nodes."""
+        ray.util.remove_placement_group(self._groups[worker])
+        self._reserve(worker)
+
+    def _reserve(self, worker: int) -> None:
+        elsewhere = [{"ray.io/node-id": f"!in({','.join(self._shunned)})"}] if self._shunned else None
+        self._groups[worker] = ray.util.placement_group([{self._resource: 1}], bundle_label_selector=elsewhere)
+
+
+def node_name(node: str) -> str:
+    """The name that it was started with, or else its address, and enough of its id to tell it from a namesake."""
+    names = {found["NodeID"]: found["NodeName"] for found in ray.nodes() if found["Alive"] or found["NodeID"] == node}
+    name = names.get(node, "")
+    return name if name and list(names.values()).count(name) == 1 else f"{name}#{node[:4]}"
+
+
+def is_alive(node: str) -> bool:
+    return any(found["NodeID"] == node and found["Alive"] for found in ray.nodes())

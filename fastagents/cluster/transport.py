@@ -1,0 +1,94 @@
+"""The learner's end of a cluster: the `Transport` whose collectors are on Ray's nodes. It does not import Ray."""
+
+import contextlib
+import multiprocessing
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fastagents.cluster.driver import CLOSING_S, drive
+from fastagents.cluster.messages import HostChanged, Job, Order, Parcel
+from fastagents.collection.messages import CollectorPlan, Command, Delivery, Ended, Event, Policy, Stop
+from fastagents.collection.transport import LOSS_DELAY_S, ONE_THREAD, inherited
+from fastagents.speed.nodes import Node, NodeLoad
+
+
+class ClusterCollectors:
+    """Its first event, notices aside, is `Seated` with every player, or `Ended`."""
+
+    def __init__(self, job: Job, deliver: Callable[[Event], None]) -> None:
+        self.acting_pipes: queue.SimpleQueue[Any] = queue.SimpleQueue()  # stays empty: no step crosses the network
+        self._deliver = deliver
+        self._lock = threading.Lock()
+        self._nodes: dict[int, Node] = {}  # by host
+        self._hosts: dict[int, int] = {}  # by collector
+        self._stopped = False
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._driver = context.Process(target=drive, args=(job, theirs))
+        with inherited(ONE_THREAD), theirs:
+            self._driver.start()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def start(self, plan: CollectorPlan) -> None:
+        self._hosts[plan.index] = plan.host
+        self._write(plan)
+
+    def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
+        self._stopped |= any(isinstance(command, Stop) for command in commands)
+        if size := sum(len(c.model) for c in commands if isinstance(c, Policy) and isinstance(c.model, bytes)):
+            with self._lock:
+                for host in {self._hosts[collector] for collector in collectors}:
+                    self._nodes[host].weights_bytes += size
+        self._write(Order(commands, list(collectors), time.monotonic()))
+
+    def nodes(self) -> list[Node]:
+        with self._lock:
+            return [replace(node) for _, node in sorted(self._nodes.items())]
+
+    def close(self) -> None:
+        self._write(None)
+        self._driver.join(CLOSING_S + 5)
+        self._driver.kill()
+        self._driver.join()
+
+    def _write(self, message: Any) -> None:
+        with contextlib.suppress(OSError):  # the reader reports a dead driver
+            self._pipe.send(message)
+
+    def _read(self) -> None:
+        try:
+            while True:
+                self._take(self._pipe.recv())
+        except (EOFError, OSError):
+            time.sleep(LOSS_DELAY_S)
+            reason = "The cluster's head, or this machine's own node, is gone. Start it again, and go on with --resume."
+        except Exception as error:
+            self._driver.kill()
+            reason = f"What a node sent cannot be read ({error!r}). Check its memory and this machine's."
+        self._deliver(Ended(reason))
+
+    def _take(self, message: Parcel | HostChanged | Event) -> None:
+        if isinstance(message, HostChanged):
+            with self._lock:
+                node = self._nodes.setdefault(message.host, Node(message.name))
+                node.players, node.lost = message.players, message.lost
+        elif isinstance(message, Parcel):
+            self._unpack(message)
+        else:
+            self._deliver(message)
+
+    def _unpack(self, parcel: Parcel) -> None:
+        events: list[Event | NodeLoad] = pickle.loads(parcel.events)
+        with self._lock:
+            if (node := self._nodes.get(parcel.host)) and not self._stopped:
+                node.records_bytes += len(parcel.events)
+                node.steps += sum(e.decisions + e.opponent_decisions for e in events if isinstance(e, Delivery))
+                node.load = next((event for event in events if isinstance(event, NodeLoad)), node.load)
+        for event in events:
+            if not isinstance(event, NodeLoad):
+                self._deliver(event)
