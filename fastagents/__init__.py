@@ -1,10 +1,14 @@
 """A fast drop-in replacement for Unity ML-Agents' mlagents-learn."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = ["BehaviorResults", "Results", "TrainingError", "train"]
+
+# Or each process that imports ONNX Runtime, so each collector on each machine, reports to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from fastagents.api.outcome import BehaviorResults, Results, TrainingError
