@@ -1,0 +1,82 @@
+"""What comes back from a node beside the records: logs, and the time lost to the network."""
+
+from dataclasses import replace
+
+import pytest
+
+from fastagents.cluster.logs import LogReader, set_aside, write_pieces
+from fastagents.cluster.stalls import Stalls
+from fastagents.collection.messages import Allow, Delivery
+from fastagents.speed.meter import Totals
+from fastagents.speed.nodes import Node, NodeLoad, NodeReport, network_seconds
+from fastagents.speed.report import Report
+from harness import files_under
+
+PAUSE = Allow("A", limit=0, chunk=10)
+CHUNK = Delivery(0, "A", 0, decisions=10)
+
+
+def allow(limit):
+    return Allow("A", limit, chunk=10)
+
+
+def test_logs_follow_growth_restarts_and_moves(tmp_path):
+    (node := tmp_path / "node").mkdir()
+    (home := tmp_path / "home").mkdir()
+    reader, log = LogReader(node), node / "Player-0.log"
+
+    def copied():
+        while pieces := reader.news():
+            write_pieces(home, pieces)
+        return files_under(home)
+
+    log.write_bytes(b"one")
+    assert copied() == {"Player-0.log": b"one"}
+    with log.open("ab") as file:
+        file.write(b"x" * 3_000_000)
+    assert copied() == files_under(node)
+    log.rename(node / "Player-0-prev.log")
+    log.write_bytes(b"y" * 4_000_000)
+    assert copied() == files_under(node)
+    set_aside(home, [0, 1])
+    assert files_under(home) == {"Player-0-prev.log": b"y" * 4_000_000}
+
+
+def test_a_pause_costs_what_the_weights_took_longer_than_the_pause():
+    stalls = Stalls()
+    stalls.allowed(0, PAUSE, sent_s=500, transit_s=0.1, now=1.0)
+    stalls.allowed(0, allow(30), sent_s=502, transit_s=0.1, now=3.75)
+    assert stalls.lost_s == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize(("deliveries", "transit_s", "lost_s"), [(2, 9, 0), (3, 9, 2), (3, 0.5, 0.5)])
+def test_a_spent_allowance_costs_the_wait_but_only_as_far_as_it_was_transit(deliveries, transit_s, lost_s):
+    stalls = Stalls()
+    stalls.allowed(0, allow(30), sent_s=0, transit_s=0, now=0)
+    for _ in range(deliveries):
+        stalls.delivered(CHUNK, now=1)
+    stalls.allowed(0, allow(60), sent_s=0, transit_s=transit_s, now=3)
+    assert stalls.lost_s == pytest.approx(lost_s)
+
+
+def test_in_lock_step_each_delivery_waits_and_collectors_are_averaged():
+    stalls = Stalls()
+    stalls.allowed(1, allow(30), sent_s=0, transit_s=0, now=0)
+    stalls.allowed(0, replace(allow(30), settled=0), sent_s=0, transit_s=0, now=0)
+    stalls.delivered(CHUNK, now=1)
+    stalls.allowed(0, replace(allow(40), settled=1), sent_s=0, transit_s=9, now=2)
+    assert stalls.lost_s == pytest.approx(0.5)
+
+
+def test_the_networks_share_comes_out_of_the_players_and_its_node_is_named():
+    nodes = [
+        Node("near", 4, steps=100, load=NodeLoad(network_s=2)),
+        Node("far", 4, steps=300, load=NodeLoad(network_s=6)),
+    ]
+    shares = Totals(400, collecting_s=8, learning_s=2, collector_s=1, network_s=network_seconds(nodes)).shares()
+    assert shares == pytest.approx({"players": 0.2, "collection": 0.1, "learning": 0.2, "network": 0.5})
+    each = tuple(NodeReport.of(node, 10) for node in nodes)
+    report = Report(40, shares, 0.3, 16, 10, {}, {}, None, None, "cpu", 8, 2, editor=False, overlap=False, nodes=each)
+    assert "most of all for node far" in report.advice
+    assert "Node far: 4 player(s), 30 steps/s, network 60%" in report.lines()[-2]
+    assert "add a node" in replace(report, shares={"players": 1}).advice  # though the learner's machine is idle
