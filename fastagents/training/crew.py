@@ -15,6 +15,7 @@ from fastagents.collection.messages import (
     SeatGroup,
     SeatPlan,
     SetParameters,
+    Stop,
 )
 from fastagents.collection.transport import Transport
 from fastagents_comms.errors import UserError
@@ -33,6 +34,7 @@ class Crew:
         self._parameters = plans[0].parameters
         self._restarts: dict[int, list[float]] = {}
         self._next_index = len(plans)
+        self._successors: list[SeatGroup] = []  # they start once every collector has gone
         self.plans = {plan.index: plan for plan in plans}  # of those alive
         self.connected: set[int] = set()  # workers
         for plan in plans:
@@ -57,6 +59,11 @@ class Crew:
             return
         plan, restarts, now = self.plans.pop(collector), self._restarts.pop(collector, []), time.monotonic()
         self.connected -= {seat.worker for seat in plan.seats}
+        if self._successors:
+            if not self.plans:
+                groups, self._successors = self._successors, []
+                self.seat(groups)
+            return
         if loss.with_node:
             return
         cause = f"Collector {collector} was ended from outside, perhaps for lack of memory."
@@ -65,6 +72,17 @@ class Crew:
         editor = plan.seats[0].launch is None and not self.transport.nodes()
         logger.warning("%s Starting another%s.", cause, "" if editor else ", with new players")
         self._restarts[self._start(plan)] = [*restarts, now]
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.connected) >= self.players and not self._successors
+
+    def regroup(self, collectors: int) -> None:
+        """Ends every collector with its players, and starts the same players under this many."""
+        seats = sorted((seat for plan in self.plans.values() for seat in plan.seats), key=lambda seat: seat.worker)
+        at_once = max(1, sum(plan.loading_at_once for plan in self.plans.values()) // collectors)
+        self._successors = [SeatGroup(tuple(seats[index::collectors]), at_once) for index in range(collectors)]
+        self.send([Stop()])
 
     def seat(self, groups: Sequence[SeatGroup]) -> None:
         for group in groups:

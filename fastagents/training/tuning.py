@@ -10,6 +10,7 @@ import psutil
 
 from fastagents.collection.messages import Delivery
 from fastagents.results.files import warning_if_unwritten, write_json
+from fastagents.speed.division import Division
 from fastagents.speed.growth import Growth
 from fastagents.speed.meter import Meter, Totals
 from fastagents.speed.nodes import NodeReport, network_seconds
@@ -31,6 +32,8 @@ class Tuner:
         self.resting = False
         own = run.options.fastagents
         self._growth = Growth() if own.auto_envs and own.ray is None else None  # a cluster is filled from the start
+        self._division = Division(run.plan.cores) if own.collectors is None and own.ray is None else None
+        self._start_s: float | None = None  # until every player was connected
         self._grown_at = Totals()
         self._ticked = 0.0
         self._at_first_step: Usage | None = None
@@ -62,6 +65,7 @@ class Tuner:
         if self._at_first_step is None or (now := time.monotonic()) - self._ticked < _TICK_S:
             return False
         self._ticked = now
+        self._divide()
         grew, was_resting = self._grow(), self.resting
         self.resting = self._run.governor is not None and self._run.governor.must_rest()
         return grew or self.resting != was_resting
@@ -118,9 +122,29 @@ class Tuner:
             with warning_if_unwritten():
                 write_json(run.folder.logs / "bottleneck.json", report.document())
 
+    def _divide(self) -> None:
+        run, crew = self._run, self._run.crew
+        if self._division is None or not crew.is_complete:
+            return
+        self._start_s = self._start_s or run.timers.elapsed_s
+        if self._growth and not self._growth.done:
+            return
+        left_s = max((behavior.seconds_left or 0 for behavior in run.beacon.progress.behaviors), default=0)
+        now, cpu_s = len(crew.plans), run.usage.peak.players_cpu_s
+        wanted = self._division.collectors_wanted(
+            self.totals(), cpu_s, now, crew.players, left_s=left_s, restart_s=self._start_s
+        )
+        if wanted != now:
+            logger.info(
+                "Collection is the limit, so the players restart under %d collectors in place of %d. "
+                "--collectors %d starts that way.",
+                *(wanted, now, wanted),
+            )
+            crew.regroup(wanted)
+
     def _grow(self) -> bool:
         crew, plan = self._run.crew, self._run.plan
-        if self._growth is None or self._growth.done or len(crew.connected) < crew.players:
+        if self._growth is None or self._growth.done or not crew.is_complete:
             return False
         totals, memory = self._meter.totals(), psutil.virtual_memory()
         spare_mb = (memory.available - _RESERVED_MEMORY * memory.total) / 2**20

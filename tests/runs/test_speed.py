@@ -5,6 +5,7 @@ import json
 import psutil
 import pytest
 
+from fastagents.speed.division import Division
 from harness import behavior, wait_until
 
 ENDLESS = {"behaviors": {"Pick": behavior(max_steps=10**9)}}
@@ -28,6 +29,20 @@ def test_auto_adds_a_player_that_trains(bench):
         wait_until(lambda: len({entry["pid"] for entry in running.run.account("episodes")}) > 1, "its episodes")
         running.interrupt()
         assert running.finish().code == 0
+
+
+def test_a_new_division_restarts_each_player_once_and_costs_no_restart(bench, monkeypatch):
+    def wanted(_, totals, cpu_s, collectors, players, **__):
+        return 3 if totals.steps > 500 else collectors
+
+    monkeypatch.setattr(Division, "collectors_wanted", wanted)
+    config = {"behaviors": {"Pick": behavior(max_steps=6000)}}
+    run = bench.learn(config, "--num-envs", 3, "--max-lifetime-restarts", 0, scene="Pick", player=["--step-ms", 25])
+    assert "restart under 3 collectors in place of 1" in run.console
+    assert not run.logged("WARNING")
+    assert len(run.account("handshake")) == len(run.account("end")) == 6
+    assert json.loads((run.folder / "run_logs" / "bottleneck.json").read_bytes())["collectors"] == 3
+    assert run.mean_return("Pick") > 0.8
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "cpu_affinity"), reason="this system cannot pin processes")
