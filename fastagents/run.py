@@ -5,7 +5,8 @@ import logging
 import os
 import queue
 import random
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -44,8 +45,8 @@ def train(options: RunOptions) -> Progress:
         with beacon.lit():
             status = Status(folder.logs, resume=start.resume)
             if start.resume:
-                _prepare_for_torch()
-                from fastagents.training.resuming import prepare_resume
+                with _loading_torch():
+                    from fastagents.training.resuming import prepare_resume
 
                 if finished := prepare_resume(options, folder, status):
                     beacon.progress = finished
@@ -54,11 +55,18 @@ def train(options: RunOptions) -> Progress:
     return beacon.progress
 
 
-def _prepare_for_torch() -> None:
-    """Has an effect only before torch is imported."""
+@contextmanager
+def _loading_torch() -> Iterator[None]:
+    """The variables have an effect only before torch is imported."""
     for name, value in _BRIEF_SPIN.items():
         os.environ.setdefault(name, value)
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that MPS lacks runs on the CPU
+    gc.disable()  # its passes over all the new objects would take a quarter of the import's time
+    try:
+        yield
+    finally:
+        gc.freeze()  # or every full collection, and the exit, walks all of torch's modules
+        gc.enable()
 
 
 def _train(
@@ -90,14 +98,14 @@ def _train(
             return
 
         # Importing torch takes seconds, during which the players are already loading.
-        _prepare_for_torch()
-        import torch
+        with _loading_torch():
+            import torch
 
-        from fastagents.training.acting_server import ActingServer
-        from fastagents.training.context import RunContext
-        from fastagents.training.placement import Placement
-        from fastagents.training.supervisor import Supervisor
-        from fastagents_trainers.devices import choose_device, set_threads
+            from fastagents.training.acting_server import ActingServer
+            from fastagents.training.context import RunContext
+            from fastagents.training.placement import Placement
+            from fastagents.training.supervisor import Supervisor
+            from fastagents_trainers.devices import choose_device, set_threads
 
         set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
         device, reason, advice = choose_device(options.torch_settings.device)
@@ -105,7 +113,6 @@ def _train(
         acting = resources.enter_context(closing(ActingServer(device, crew.transport.acting_pipes)))
         if device.type == "cuda":
             usage.watch_gpu(device.index or 0)
-        gc.freeze()  # or every full collection, and the exit, walks all of torch's modules
         torch.manual_seed(seed)
         logger.info("fastagents %s with torch %s. Seed: %d.", __version__, torch.__version__, seed)
         logger.info("Device: %s (%s).", device, reason)
