@@ -7,15 +7,11 @@ from collections.abc import Iterator
 from fastagents.cluster.access import parse_address, require_ray
 from fastagents.config.options import RunOptions
 from fastagents_comms.errors import UserError
-from fastagents_trainers.registry import ALGORITHMS
 from fastagents_trainers.settings import GAILSettings, TrainerSettings
 
 
-def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Yields the keys that lead to each, and what to say about it."""
-    if ALGORITHMS[settings.trainer_type].trainer is None:
-        available = ", ".join(name for name, algorithm in ALGORITHMS.items() if algorithm.trainer)
-        yield ("trainer_type",), f"this version cannot train {settings.trainer_type}. It can train: {available}."
+def demo_paths(settings: TrainerSettings) -> dict[tuple[str, ...], str]:
+    """By the keys that lead to each."""
     demos: dict[tuple[str, ...], str] = {
         ("reward_signals", name, "demo_path"): signal.demo_path
         for name, signal in settings.reward_signals.items()
@@ -23,7 +19,12 @@ def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...],
     }
     if settings.behavioral_cloning is not None:
         demos["behavioral_cloning", "demo_path"] = settings.behavioral_cloning.demo_path
-    for keys, path in demos.items():
+    return demos
+
+
+def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yields the keys that lead to each, and what to say about it."""
+    for keys, path in demo_paths(settings).items():
         if not os.path.isfile(path) and not (os.path.isdir(path) and glob.glob("*.demo", root_dir=path)):
             yield keys, f"no demonstration at {path}. Give a .demo file or a folder of them, from {os.getcwd()}."
 

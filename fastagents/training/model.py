@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from fastagents.collection.messages import Weights
+from fastagents.config.obstacles import demo_paths
 from fastagents.results.checkpoints import Checkpoint
 from fastagents.results.files import remove, warning_if_unwritten, write_atomically
 from fastagents.results.folder import CHECKPOINT
@@ -30,7 +31,7 @@ from fastagents_trainers.export import package_notice
 from fastagents_trainers.gpu.turns import using
 from fastagents_trainers.guard import Guard
 from fastagents_trainers.registry import trainer_class
-from fastagents_trainers.settings import GAILSettings, TrainerSettings
+from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.trainer import Report, Setup, Trainer
 
 logger = logging.getLogger(__name__)
@@ -53,7 +54,8 @@ class Model:
         self.exported: Path | None = None  # the model for Unity, once this run has written it
 
         layout = run.options.fastagents.image_layout
-        demos = {path: load_demonstrations(path, brain.spec, package, layout) for path in _demo_paths(settings)}
+        paths = set(demo_paths(settings).values())
+        demos = {path: load_demonstrations(path, brain.spec, package, layout) for path in paths}
         setup = Setup(brain.spec, brain.byte_images, settings, CPU, demos)
         self._device = run.placement.learner(self._name, setup)
         with using(self._device):
@@ -187,8 +189,3 @@ class Model:
         for key in state.load(self.trainer.modules(), checkpoint.modules):
             logger.warning("Failed to load for module %s. Initializing what %s lacks.", key, path)
         self.trainer.load_extra_state(checkpoint.extras.get("trainer", {}))
-
-
-def _demo_paths(settings: TrainerSettings) -> set[str]:
-    users = [s for s in settings.reward_signals.values() if isinstance(s, GAILSettings)]
-    return {user.demo_path for user in (*users, settings.behavioral_cloning) if user}

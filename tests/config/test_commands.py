@@ -4,7 +4,6 @@ import json
 import logging
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -15,7 +14,6 @@ from fastagents import __version__
 from fastagents.cli import learn, main
 from fastagents.config.flags import parse_flags
 from fastagents_comms.errors import UserError
-from fastagents_trainers.registry import ALGORITHMS
 
 
 @pytest.fixture
@@ -59,16 +57,12 @@ def test_exit_codes_of_flags(capsys):
     assert capsys.readouterr().out == f"fastagents {__version__}\n" * 2
 
 
-@pytest.mark.parametrize(
-    ("keys", "name"), [("trainer_type: sac", "sac"), ("behavioral_cloning: {demo_path: lap.demo}", "lap.demo")]
-)
-def test_check_warns_of_what_learn_refuses(train, capsys, monkeypatch, keys, name):
-    monkeypatch.setitem(ALGORITHMS, "sac", replace(ALGORITHMS["sac"], trainer=None))
-    Path("game.yaml").write_text(f"behaviors: {{Kart: {{{keys}}}}}")
+def test_check_warns_of_what_learn_refuses(train, capsys):
+    Path("game.yaml").write_text("behaviors: {Kart: {behavioral_cloning: {demo_path: lap.demo}}}")
     assert main(["check", "game.yaml"]) == 0
     warning = capsys.readouterr().err
     assert learn(["game.yaml"]) == 1
-    assert name in warning and not train.called
+    assert "lap.demo" in warning and not train.called
     assert capsys.readouterr().out == warning.replace("[WARNING]", "[ERROR]")
 
 

@@ -7,7 +7,6 @@ import yaml
 
 import scenes
 from fastagents.demo.recorder import record_demo
-from fastagents_trainers.registry import ALGORITHMS
 from harness import merged
 from shared_data import SHARED, needs_shared
 
@@ -51,8 +50,6 @@ def test_config_completes_an_update(bench, tmp_path, path):
     names = list(config["behaviors"])
     first = merged(config.get("default_settings", {}), config["behaviors"][names[0]])
     kind, scene, demo = first["trainer_type"], scene_for(names, first), tmp_path / "expert.demo"
-    if ALGORITHMS[kind].trainer is None:
-        pytest.skip(f"there is no {kind} trainer")
     if "demo_path" in path.read_text(encoding="utf-8"):
         record_demo(demo, getattr(scenes, scene), 100)
     config["behaviors"] = {name: shrunk(settings, kind, str(demo)) for name, settings in config["behaviors"].items()}

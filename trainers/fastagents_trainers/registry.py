@@ -16,7 +16,7 @@ from fastagents_trainers.settings import (
 @dataclass(frozen=True)
 class Algorithm:
     hyperparameters: type[Hyperparameters]
-    trainer: str | None  # "module:Class"; with None, its configs can be checked but not trained
+    trainer: str  # "module:Class"
     off_policy: bool = False  # it learns as well from older weights' steps, so players need not pause for updates
 
 
@@ -30,8 +30,5 @@ ALGORITHMS: dict[str, Algorithm] = {
 
 def trainer_class(name: str) -> type[Any]:
     """Imports the trainer of a `trainer_type`."""
-    path = ALGORITHMS[name].trainer
-    if path is None:
-        raise LookupError(f"No trainer is registered for {name}.")
-    trainer: type[Any] = resolve_name(path)
+    trainer: type[Any] = resolve_name(ALGORITHMS[name].trainer)
     return trainer
