@@ -18,7 +18,12 @@ RAY_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor",
 }
-FEW_TRIES = {"RAY_NUM_REDIS_GET_RETRIES": "1"}  # at a head that has already answered; Ray's own 20 take minutes
+# For a port that has already answered. If it is not Ray's, the defaults take a quarter of an hour to say so.
+FEW_TRIES = {
+    "RAY_NUM_REDIS_GET_RETRIES": "1",
+    "RAY_py_gcs_connect_timeout_s": "5",
+    "RAY_gcs_rpc_server_connect_timeout_s": "2",
+}
 TOKEN_FILE = ".ray/auth_token in the home folder"
 
 
@@ -79,7 +84,7 @@ def refusal(head: Address, error: BaseException) -> UserError:
         return UserError(
             f"This machine lacks the token of the cluster at {head}. Copy the file {TOKEN_FILE} from the head."
         )
-    return UserError(f"Ray could not connect to {head} ({last_line(error)}). Check that this is the head's port.")
+    return UserError(f"Ray could not connect to {head} ({last_line(causes[-1])}). Check that this is the head's port.")
 
 
 def last_line(error: BaseException) -> str:

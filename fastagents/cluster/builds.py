@@ -119,8 +119,8 @@ def _check_system(executable: Path, platform: str) -> None:
         kind = f"a build for {SYSTEMS[made_for]}" if made_for else "a script for Linux or macOS"
         system = SYSTEMS.get(platform, platform)
         raise UserError(
-            f"It runs {system}, but '{executable}' is {kind}. Give --env a build for {system}, or put one of the "
-            "same name beside it."
+            f"It runs {system}, but '{executable}' is {kind}. Give --env a build for {system}, or start that "
+            "node with --players 0."
         )
 
 

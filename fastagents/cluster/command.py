@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from typing import IO
 
 from fastagents import console
 from fastagents.cluster.access import DEFAULT_PORT, TOKEN_FILE, Address, own_ip_towards, parse_address, require_ray
@@ -151,11 +152,17 @@ def _local(options: argparse.Namespace) -> None:
 
 def _await_ready(node: "subprocess.Popen[bytes]") -> None:
     assert node.stdout is not None
-    for line in node.stdout:
+    if not _relay(node.stdout, until=_READY):
+        raise UserError("A node did not start.")
+    threading.Thread(target=_relay, args=(node.stdout,), daemon=True).start()
+
+
+def _relay(output: IO[bytes], until: str | None = None) -> bool:
+    for line in output:
         print(text := line.decode(errors="replace").rstrip(), flush=True)
-        if _READY in text:
-            return
-    raise UserError("A node did not start.")
+        if until is not None and until in text:
+            return True
+    return False
 
 
 def _end(node: "subprocess.Popen[bytes]", lifeline: Lifeline) -> None:

@@ -56,7 +56,8 @@ class Report:
         return "The players are the limit, and no core is idle: make the game cheaper, or close other programs."
 
     def _cluster_advice(self) -> str:
-        nodes = [node for node in self.nodes if not node.lost] or list(self.nodes)
+        if not (nodes := [node for node in self.nodes if not node.lost]):
+            return "Every node was lost: see what their own consoles say."
         idlest = max(nodes, key=lambda node: node.idle_cores)
         if self.limit == "network":
             slowest = max(nodes, key=lambda node: node.network_share)
