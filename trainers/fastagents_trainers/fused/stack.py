@@ -1,7 +1,7 @@
 """Swish layers and a linear head, forward and backward, for a fixed number of rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from fastagents_trainers.networks import MLP, Body
 
 _NARROW = 16  # MKL is several times slower at a product with fewer columns than at its transpose
-_swish = torch.ops.aten.silu.out
 _swish_backward = torch.ops.aten.silu_backward.grad_input
+_swish: Any = torch._C._nn.silu  # what F.silu calls, which also takes `out`
 
 
 class Layer(NamedTuple):
@@ -29,38 +29,56 @@ def plain_layers(body: Body, *, or_lstm: bool = False) -> list[nn.Linear] | None
     return stack.layers if plain and isinstance(stack, MLP) else None
 
 
+class _Stage(NamedTuple):
+    """A layer with its arrays, and their transposes: taking a view costs as much as a small product."""
+
+    layer: Layer
+    weight_t: Tensor
+    sums: Tensor
+    output: Tensor
+    output_gradient: Tensor  # also that of `sums`, which replaces it
+    output_gradient_t: Tensor
+
+
 class Stack:
     """The last layer is the head. What `forward` and `backward` return is overwritten by their next call."""
 
     def __init__(self, layers: Sequence[Layer], rows: int) -> None:
-        self._layers = list(layers)
-        self._transposed = [layer.weight.T for layer in layers]
-        self._sums = [layer.weight.new_empty(rows, len(layer.weight)) for layer in layers]
-        self._inputs = [layer.weight.new_empty(rows, layer.weight.shape[1]) for layer in layers]
-        self._input_gradients = [torch.empty_like(inputs) for inputs in self._inputs]
-        self._ones = layers[0].weight.new_ones(rows)
+        stages = []
+        for layer in layers:
+            sums, output, gradient = layer.weight.new_empty(3, rows, len(layer.weight))
+            stages.append(_Stage(layer, layer.weight.T, sums, output, gradient, gradient.T))
+        *self._hidden, self._head = stages
+        self._downwards = list(zip(stages[:0:-1], stages[-2::-1], strict=True))
+        self._first = first = layers[0]
+        self._input, self._input_gradient = first.weight.new_empty(2, rows, first.weight.shape[1])
+        self._narrow = first.weight.new_empty(first.weight.T.shape) if first.weight.shape[1] < _NARROW else None
+        self._narrow_t = None if self._narrow is None else self._narrow.T
+        self._ones = first.weight.new_ones(rows)
 
     def forward(self, x: Tensor) -> Tensor:
-        self._inputs[0] = x
-        for index, layer in enumerate(self._layers):
-            if index:
-                x = _swish(x, out=self._inputs[index])
-            x = torch.addmm(layer.bias, x, self._transposed[index], out=self._sums[index])
-        return x
+        self._input = x
+        for layer, weight_t, sums, output, _, _ in self._hidden:
+            x = _swish(torch.addmm(layer.bias, x, weight_t, out=sums), out=output)
+        head = self._head
+        return torch.addmm(head.layer.bias, x, head.weight_t, out=head.sums)
 
     def backward(self, gradient: Tensor, *, to_weights: bool = True, to_input: bool = False) -> Tensor:
         """From the gradient of the last `forward`'s output. Returns that of its input, with `to_input`."""
-        for index in reversed(range(len(self._layers))):
-            layer = self._layers[index]
+        by_output = gradient.t()
+        for stage, below in self._downwards:
+            layer = stage.layer
             if to_weights:
-                by_output = gradient.t()
-                if layer.weight.shape[1] < _NARROW:
-                    layer.weight_gradient.copy_(torch.mm(self._inputs[index].t(), gradient).t())
-                else:
-                    torch.mm(by_output, self._inputs[index], out=layer.weight_gradient)
+                torch.mm(by_output, below.output, out=layer.weight_gradient)
                 torch.mv(by_output, self._ones, out=layer.bias_gradient)
-            if index or to_input:
-                gradient = torch.mm(gradient, layer.weight, out=self._input_gradients[index])
-            if index:
-                _swish_backward(gradient, self._sums[index - 1], grad_input=gradient)
-        return gradient
+            gradient, by_output = torch.mm(gradient, layer.weight, out=below.output_gradient), below.output_gradient_t
+            _swish_backward(gradient, below.sums, grad_input=gradient)
+        layer = self._first
+        if to_weights:
+            if self._narrow_t is None:
+                torch.mm(by_output, self._input, out=layer.weight_gradient)
+            else:
+                torch.mm(self._input.t(), gradient, out=self._narrow)
+                layer.weight_gradient.copy_(self._narrow_t)
+            torch.mv(by_output, self._ones, out=layer.bias_gradient)
+        return torch.mm(gradient, layer.weight, out=self._input_gradient) if to_input else gradient

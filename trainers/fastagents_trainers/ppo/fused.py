@@ -73,7 +73,9 @@ class FusedDescent:
             for stack, memory in zip(self._stacks, (batch.memory, targets.critic_memory), strict=False):
                 if isinstance(stack, RecurrentStack) and memory is not None:
                     stack.start(memory[minibatches[index]])
-            yield self._step(rates, *minibatch)
+            with torch.inference_mode():
+                losses = self._step(rates, *minibatch)
+            yield losses
 
     def _step(
         self,

@@ -22,13 +22,10 @@ class TargetStack(Stack):
         no_gradient = torch.empty(0)
         layers = [Layer(_shared(group, "weight"), _shared(group, "bias"), no_gradient, no_gradient) for group in groups]
         super().__init__(layers, rows)
-        self._pairs = [
-            pair for ours, theirs in zip(layers, source, strict=True) for pair in zip(ours[:2], theirs[:2], strict=True)
-        ]
+        self._ours, self._theirs = ([part for layer in stack for part in layer[:2]] for stack in (layers, source))
 
     def follow(self, tau: float) -> None:
-        for ours, theirs in self._pairs:
-            ours.lerp_(theirs, tau)
+        torch._foreach_lerp_(self._ours, self._theirs, tau)
 
 
 def _shared(group: Sequence[nn.Linear], part: str) -> torch.Tensor:
