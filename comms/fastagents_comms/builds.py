@@ -46,6 +46,8 @@ def _candidates(given: Path, platform: str) -> Iterator[Path]:
         binaries = Path(f"{stem}.app", "Contents", "MacOS")
         yield binaries / stem.name
         yield from _inside(binaries)
+        for bundle in (path for path in _inside(stem) if path.suffix == ".app"):
+            yield from _inside(bundle / "Contents" / "MacOS")
     else:
         if given.suffix == ".x86":  # even if there is a 64-bit build beside it
             yield given

@@ -4,6 +4,8 @@ It runs on the collector's own thread. grpcio passes each call between three, wh
 """
 
 import asyncio
+import contextlib
+import socket
 import struct
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -73,6 +75,9 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._connections.add(self)
+        if client := transport.get_extra_info("socket"):
+            with contextlib.suppress(OSError):  # asyncio leaves Nagle's delay on under Windows
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._transport.write(_GREETING)
 
     def connection_lost(self, exc: Exception | None) -> None:

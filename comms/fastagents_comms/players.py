@@ -12,6 +12,9 @@ from fastagents_comms.lifeline import Lifeline
 
 _LOG_TAIL_BYTES, _LOG_TAIL_LINES = 4096, 12
 
+NEEDS_A_REQUESTER = "Check that its agents have a Decision Requester and the Behavior Type 'Default'."
+IF_IT_STALLS = "Tick Run In Background in Unity's Player settings. If the game is that slow, raise --timeout-wait."
+
 
 @dataclass(frozen=True, slots=True)
 class Launch:

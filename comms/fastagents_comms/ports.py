@@ -31,7 +31,7 @@ def free_loopback_addresses(port: int) -> list[str]:
 
 
 def free_addresses(port: int, bind: str | None) -> list[str]:
-    """The loopback addresses, and `bind`. Binding 0.0.0.0 or :: makes gRPC serve every address of both families."""
+    """The loopback addresses, and `bind`. Binding 0.0.0.0 or :: serves every address of both families."""
     loopback = free_loopback_addresses(port)
     if bind is None:
         return loopback
@@ -46,12 +46,15 @@ def free_addresses(port: int, bind: str | None) -> list[str]:
     return [extra] if address.is_unspecified else list(dict.fromkeys([*loopback, extra]))
 
 
+def allow_rebinding(listener: socket.socket) -> None:
+    """Beside the closed connections of the last run. Windows allows that by default, unless the bind is exclusive."""
+    if sys.platform != "win32":
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+
+
 def _try_binding(family: socket.AddressFamily, host: str, port: int) -> None:
     with socket.socket(family) as probe:
-        if sys.platform == "win32":
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
-        else:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # closed connections of the last run
+        allow_rebinding(probe)
         probe.bind((host, port))
 
 

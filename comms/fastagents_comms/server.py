@@ -3,12 +3,12 @@
 import asyncio
 import ipaddress
 import socket
-import sys
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
+from typing import Any
 
 from fastagents_comms.connection import Connection, Handler
-from fastagents_comms.ports import free_addresses, port_taken
+from fastagents_comms.ports import allow_rebinding, free_addresses, port_taken
 
 _GRACE_S = 0.2
 
@@ -17,6 +17,7 @@ _GRACE_S = 0.2
 async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIterator[None]:
     """`bind` is an address of this machine to serve as well."""
     loop = asyncio.get_running_loop()
+    loop.set_exception_handler(_unless_reset)
     connections: set[Connection] = set()
     with ExitStack() as listeners:
         for address in free_addresses(port, bind):
@@ -37,15 +38,18 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
             await asyncio.sleep(0)  # sockets close in the loop's next pass
 
 
+def _unless_reset(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """On Windows, asyncio prints a traceback when it closes the socket of a player that has already gone."""
+    if not isinstance(context.get("exception"), ConnectionError):
+        loop.default_exception_handler(context)
+
+
 def _listener(host: str, port: int) -> socket.socket:
     both_families = ipaddress.ip_address(host).is_unspecified and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both_families or ":" in host else socket.AF_INET
-    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)  # by which asyncio sets TCP_NODELAY
+    listener = socket.socket(family)
     try:
-        if sys.platform == "win32":
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE, 1)
-        else:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        allow_rebinding(listener)
         if family == socket.AF_INET6:
             listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, not both_families)
         listener.bind(("::" if both_families else host, port))

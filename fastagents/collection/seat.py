@@ -20,7 +20,7 @@ from fastagents_comms import replies
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
 from fastagents_comms.lifeline import Lifeline
-from fastagents_comms.players import PlayerProcess
+from fastagents_comms.players import IF_IT_STALLS, NEEDS_A_REQUESTER, PlayerProcess
 
 _WATCH_S = 0.25
 _FROZEN_S = 5.0  # a sleep that takes longer means that we were suspended, which is no fault of the player
@@ -137,10 +137,9 @@ class Seat:
             )
         if not self._has_stepped:
             return (
-                f"Player {worker} connected, but no agent asked for a decision within {limit:g} s. Check that its "
-                "agents have a Decision Requester and the Behavior Type 'Default'."
+                f"Player {worker} connected, but no agent asked for a decision within {limit:g} s. {NEEDS_A_REQUESTER}"
             )
-        return f"Player {worker} stopped answering for {limit:g} s. If the game is that slow, raise --timeout-wait."
+        return f"Player {worker} stopped answering for {limit:g} s. {IF_IT_STALLS}"
 
     def _after(self, fault: str) -> None:
         now = time.monotonic()

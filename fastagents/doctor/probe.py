@@ -20,14 +20,13 @@ from fastagents_comms.agents import AgentRows
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
 from fastagents_comms.lifeline import Lifeline
-from fastagents_comms.players import PlayerProcess
+from fastagents_comms.players import IF_IT_STALLS, NEEDS_A_REQUESTER, PlayerProcess
 from fastagents_comms.server import serve
 
 _SEED = 0
 _LOOK_S = 0.02
 _CALL_S = 1.0  # for a game to make the call at which it is told to stop
 _QUIT_S = 5.0  # and then to close its files and go
-_NEEDS_A_REQUESTER = "Check that its agents have a Decision Requester and the Behavior Type 'Default'."
 
 
 def probe(target: Target) -> Survey:
@@ -129,7 +128,7 @@ class _Visit:
                 return self._play(message)
             case Goodbye():
                 if not self.survey.behaviors:
-                    raise UserError(f"It quit before any agent asked for a decision. {_NEEDS_A_REQUESTER}")
+                    raise UserError(f"It quit before any agent asked for a decision. {NEEDS_A_REQUESTER}")
                 self.survey.quit_early = True
                 return replies.STOP
 
@@ -168,9 +167,9 @@ class _Visit:
         if time.monotonic() - self._progress_at < limit:
             return None
         if self.survey.behaviors:
-            return f"It stopped answering for {limit} s. If the game is that slow, raise --timeout-wait."
+            return f"It stopped answering for {limit} s. {IF_IT_STALLS}"
         if connected:
-            return f"It connected, but no agent asked for a decision within {limit} s. {_NEEDS_A_REQUESTER}"
+            return f"It connected, but no agent asked for a decision within {limit} s. {NEEDS_A_REQUESTER}"
         if player:
             return (
                 f"It never connected within {limit} s. Check that the build's first scene has an Agent, "

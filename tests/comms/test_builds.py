@@ -25,6 +25,7 @@ def executable(path):
         ("win32", "Game", "Game.exe"),
         ("win32", "Game.x86_64", "Game.exe"),
         ("win32", "Build", "Build/Zoo.exe"),
+        ("darwin", "Build", "Build/Zoo.app/Contents/MacOS/Zoo"),
         ("darwin", "Game", "Game.app/Contents/MacOS/Game"),
         ("darwin", "Game.app", "Game.app/Contents/MacOS/Product Name"),
         ("darwin", "Game.app/Contents/MacOS/Game", "Game.app/Contents/MacOS/Game"),

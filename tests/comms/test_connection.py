@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
+import socket
 import struct
+from unittest import mock
 
 import pytest
 from h2 import events
@@ -36,6 +38,7 @@ class Wire(asyncio.Transport):
     """Joins an h2 client to a Connection, which gets the client's bytes in pieces of the given sizes."""
 
     def __init__(self, handler=doubled, pieces=(1 << 20,), client_settings=None):
+        super().__init__()
         self.written, self.closed, self.events = b"", False, []
         self._pieces = itertools.cycle(pieces)
         self.client = H2Connection()
@@ -196,3 +199,13 @@ def test_no_sequence_of_frames_raises_or_opens_many_calls(sequence):
         assert asyncio.all_tasks() == {asyncio.current_task()}
 
     asyncio.run(main())
+
+
+def test_replies_are_sent_without_nagles_delay():
+    async def main(accepted):
+        transport = mock.Mock(get_extra_info={"socket": accepted}.get)
+        Connection(doubled, set()).connection_made(transport)
+
+    with socket.socket() as accepted:
+        asyncio.run(main(accepted))
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

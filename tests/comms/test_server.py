@@ -128,3 +128,16 @@ def test_a_held_call_is_cancelled_when_its_client_goes(serve):
         return cancelled.wait(60)
 
     assert served(serve, hold, client)
+
+
+def test_a_reset_connection_prints_nothing_and_other_errors_do(caplog):
+    async def main(port):
+        def fail(error):
+            raise error
+
+        async with server.serve(port, echo):
+            for error in (ConnectionResetError(), KeyError()):
+                asyncio.get_running_loop().call_soon(fail, error)
+
+    asyncio.run(main(free_ports()))
+    assert [type(record.exc_info[1]) for record in caplog.records] == [KeyError]
