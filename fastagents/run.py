@@ -5,7 +5,7 @@ import logging
 import os
 import queue
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 _BRIEF_SPIN = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "30000"}
 
 
-def train(options: RunOptions) -> Progress:
+def train(options: RunOptions, stop_is_wanted: Callable[[], bool] = lambda: False) -> Progress:
     """Returns how it ended. Raises UserError for anything that the user can put right."""
     timers = Timers()
     folder = RunFolder(options)
@@ -42,7 +42,7 @@ def train(options: RunOptions) -> Progress:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with folder.claimed(), live_progress(debug=options.debug) as show:
         beacon = Beacon(None if start.inference else folder.logs, start.run_id, show, lambda: inbox.put(StopRequest()))
-        with beacon.lit():
+        with beacon.lit(stop_is_wanted):
             status = Status(folder.logs, resume=start.resume)
             if start.resume:
                 with _loading_torch():

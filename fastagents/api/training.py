@@ -2,13 +2,16 @@
 handlers out of the caller's, and spares the caller's script a `__main__` guard."""
 
 import contextlib
+import itertools
 import os
 import pickle
+import queue
 import subprocess
 import sys
 import tempfile
+import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +24,15 @@ from fastagents.results.names import run_path
 from fastagents_comms.errors import UserError
 
 _LINES_KEPT = 20
+_WAKE_S = 0.25  # Windows interrupts a notebook only between waits
+_WORKER = "import sys; sys.path[:] = sys.argv[2:]; from fastagents.api.worker import work; work(sys.argv[1])"
 
 
 def train(config: str | os.PathLike[str] | Mapping[str, Any] | None = None, **overrides: Any) -> Results:
     """Runs `fastagents-learn` to its end. `config` is the path of a YAML file, or its content as a dict.
 
     An override is a flag (`run_id="a"`, `num_envs=8`), a setting for every behavior (`learning_rate=1e-4`), or a
-    section to merge in (`environment_parameters={"mass": 2}`). `quiet=True` prints nothing.
+    section to merge in (`environment_parameters={"mass": 2}`). `quiet=True` hides its console.
     Raises TrainingError. After Ctrl+C the run is saved, and KeyboardInterrupt goes on to the caller.
     """
     quiet = overrides.pop("quiet", False)
@@ -53,7 +58,7 @@ def _run(options: RunOptions, exchange: Path, *, quiet: bool) -> Progress:
     last_lines: list[str] = []
     interruption: BaseException | None = None
     with subprocess.Popen(
-        [sys.executable, "-u", "-m", "fastagents.api.worker", str(exchange)],
+        [sys.executable, "-u", "-c", _WORKER, str(exchange), *map(str, sys.path)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -61,10 +66,11 @@ def _run(options: RunOptions, exchange: Path, *, quiet: bool) -> Progress:
         encoding="utf-8",
         errors="replace",
     ) as process:
-        assert process.stdout is not None
+        lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=_read, args=(process.stdout, lines), daemon=True).start()
         while True:
             try:
-                for line in process.stdout:
+                while line := _next(lines):
                     last_lines = [*last_lines[-_LINES_KEPT:], line]
                     if not quiet:
                         _echo(line)
@@ -78,6 +84,18 @@ def _run(options: RunOptions, exchange: Path, *, quiet: bool) -> Progress:
         progress: Progress = pickle.loads((exchange / OUTCOME).read_bytes())
         return progress
     raise TrainingError(f"The run's process ended with code {process.returncode}, after:\n{''.join(last_lines)}")
+
+
+def _read(output: Iterable[str], lines: queue.SimpleQueue[str]) -> None:
+    """The last is empty."""
+    for line in itertools.chain(output, [""]):
+        lines.put(line)
+
+
+def _next(lines: queue.SimpleQueue[str]) -> str:
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return lines.get(timeout=_WAKE_S)
 
 
 def _echo(line: str) -> None:

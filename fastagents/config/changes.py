@@ -30,7 +30,7 @@ def command_for(config: str | os.PathLike[str] | Mapping[str, Any] | None, overr
             keys, switch = flags[name]
             if name == "env_args" and isinstance(value, list):
                 value = [str(argument) for argument in value]
-            if switch is None or value:
+            if value if switch else value is not None:
                 typed.append(Typed(origin, keys, switch or value))
         elif name in keys_of(RunOptions):
             sections.append((origin, {name: value}))

@@ -31,11 +31,11 @@ class Beacon:
         self._ended = threading.Event()
 
     @contextlib.contextmanager
-    def lit(self) -> Iterator[None]:
+    def lit(self, stop_is_wanted: Callable[[], bool]) -> Iterator[None]:
         """The last state is written once everything inside has been saved and closed."""
         self._take_stop_file()  # one that an earlier run was too late to see
         self._publish()
-        thread = threading.Thread(target=self._beat, name="beacon", daemon=True)
+        thread = threading.Thread(target=self._beat, args=(stop_is_wanted,), name="beacon", daemon=True)
         thread.start()
         try:
             yield
@@ -52,9 +52,9 @@ class Beacon:
             self._take_stop_file()
             self._publish(last=True)
 
-    def _beat(self) -> None:
+    def _beat(self, stop_is_wanted: Callable[[], bool]) -> None:
         while not self._ended.wait(_BEAT_S):
-            if self._take_stop_file():
+            if self._take_stop_file() or stop_is_wanted():
                 self._stop()
             self._publish()
 

@@ -37,6 +37,7 @@ def test_overrides_reach_flags_sections_and_every_behavior(tmp_path):
         "env_args": ["--level", 3],
         "num_envs": np.int64(3),
         "sync": False,
+        "run_id": None,
         "overlap": True,
         "learning_rate": np.float64(1e-4),
         "hidden_units": 17,
@@ -55,7 +56,7 @@ def test_overrides_reach_flags_sections_and_every_behavior(tmp_path):
     assert (a.trainer_type, a.max_steps, b.trainer_type, b.max_steps, b.time_horizon) == ("sac", 5, "ppo", 9, 7)
     assert {(s.hyperparameters.learning_rate, s.network_settings.hidden_units) for s in (a, b)} == {(1e-4, 17)}
     assert made.environment_parameters["mass"].curriculum[0].value.value == 2
-    assert made.default_settings is None
+    assert (made.default_settings, made.checkpoint_settings.run_id) == (None, "ppo")
     assert options(TWO, **overrides) == made
 
 
@@ -104,8 +105,12 @@ def test_it_trains_and_returns_what_the_folder_holds(tmp_path, capsys):
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_when_only_the_caller_is_interrupted_or_killed_the_run_saves_and_ends(how, tmp_path):
     """That is what a notebook's buttons do. The script has no `__main__` guard."""
-    (tmp_path / "sweep.py").write_text(f"import signal; signal.signal(2, signal.default_int_handler)\n{SCRIPT}")
-    command = [sys.executable, "sweep.py", str(free_ports())]
+    (tmp_path / "torch.py").write_text("raise ImportError('the working folder is not on the path of the caller')")
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "tools" / "sweep.py").write_text(
+        f"import signal; signal.signal(2, signal.default_int_handler)\n{SCRIPT}"
+    )
+    command = [sys.executable, "tools/sweep.py", str(free_ports())]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as caller:
         assert any("Step: " in line for line in caller.stdout)
         family = psutil.Process(caller.pid).children(recursive=True)
