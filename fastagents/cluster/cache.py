@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from fastagents.cluster.builds import Build, Piece
+from fastagents.results.files import rename_patiently
 from fastagents_comms.errors import UserError
 
 CACHE = "FASTAGENTS_CACHE"
@@ -19,7 +20,7 @@ _IN_USE_S = 3600  # a run touches its folders far more often than this
 
 def cache_folder() -> Path:
     if chosen := os.environ.get(CACHE):
-        return Path(chosen).expanduser().absolute()
+        return Path(chosen, "fastagents-cache").expanduser().absolute()  # never among the files that are there
     base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
     return Path(base or Path.home() / ".cache", "fastagents")
 
@@ -79,7 +80,7 @@ class Arrival:
             if entry.link is not None:
                 _link(self._draft / entry.name, entry.link)
         try:
-            self._draft.rename(self._place)
+            rename_patiently(self._draft, self._place)
         except OSError:
             if not self._place.is_dir():  # or else another node of this machine was first
                 raise

@@ -45,7 +45,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        _replace(draft, path)
+        rename_patiently(draft, path)
     except OSError as error:
         remove(draft)
         raise WriteError(path, error) from None
@@ -70,7 +70,7 @@ def remove_drafts(folder: Path) -> None:
             remove(draft)
 
 
-def _replace(draft: Path, path: Path) -> None:
+def rename_patiently(draft: Path, path: Path) -> None:
     """On Windows a virus scanner or Unity's importer may hold either file for a moment."""
     for _ in range(_REPLACE_TRIES - 1):
         with contextlib.suppress(PermissionError):

@@ -138,7 +138,7 @@ def test_a_curriculum_is_learnt_on_all_the_free_room_and_each_node_is_reported(c
         assert any("onnxruntime" in name for name in libraries)
         assert not any("torch" in name or "raylet" in name for name in libraries)
     assert gone(of_run)
-    assert not list((cluster.cache / "scratch").iterdir())
+    assert not list((cluster.cache / "fastagents-cache" / "scratch").iterdir())
 
 
 @posix_only

@@ -7,7 +7,7 @@ import pytest
 
 from fastagents.cluster import builds
 from fastagents.cluster.builds import find_build
-from fastagents.cluster.cache import Cache
+from fastagents.cluster.cache import Cache, cache_folder
 from fastagents_comms.errors import UserError
 from harness import files_under, posix_only
 
@@ -136,3 +136,13 @@ def test_the_cache_keeps_the_last_three_builds_and_whatever_is_in_use(tmp_path):
         os.utime(tmp_path / name, (1000 - age, 1000 - age))
     Cache(tmp_path)
     assert set(files_under(tmp_path)) == {"builds/0/file", "builds/1/file", "builds/2/file", "scratch/new/a"}
+
+
+def test_a_chosen_cache_folder_keeps_its_own_builds(tmp_path, monkeypatch):
+    own = [tmp_path / part / f"game-{number}" for part in ("builds", "scratch") for number in range(5)]
+    for folder in own:
+        folder.mkdir(parents=True)
+        os.utime(folder, (0, 0))
+    monkeypatch.setenv("FASTAGENTS_CACHE", str(tmp_path))
+    Cache(cache_folder())
+    assert all(folder.is_dir() for folder in own)

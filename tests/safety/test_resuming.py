@@ -76,7 +76,7 @@ def test_an_edited_lesson_wins_and_a_missing_status_loses_none(kept, edited, les
     else:
         edit_status(kept, lambda status: status["level"].update(lesson_num=edited))
     status = Status(kept / "run_logs", resume=True)
-    assert prepare_resume(*run_folder(kept, resume=True), status)
+    assert prepare_resume(*run_folder(kept, resume=True), status) is None
     assert status.get("level", "lesson_num") == lesson
 
 

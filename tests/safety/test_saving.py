@@ -84,7 +84,7 @@ class Killed(BaseException):
 
 @pytest.mark.parametrize("fault", [Killed, OSError])
 def test_a_save_cut_short_at_any_file_leaves_a_checkpoint_and_its_lesson(tmp_path, monkeypatch, fault):
-    replace, outcomes = files._replace, []
+    replace, outcomes = files.rename_patiently, []
     for cut in range(5):
         run = tmp_path / str(cut)
         status = Status(run / "run_logs", resume=False)
@@ -99,7 +99,7 @@ def test_a_save_cut_short_at_any_file_leaves_a_checkpoint_and_its_lesson(tmp_pat
             status.set("level", "lesson_num", lesson)
             saver.save(Checkpoint(lesson, {"Policy": {}}, {"lessons": {"level": lesson}}), b"", None, final=True)
 
-        monkeypatch.setattr(files, "_replace", failing)
+        monkeypatch.setattr(files, "rename_patiently", failing)
         save(1)
         with pytest.raises((Killed, files.WriteError)):
             save(2)
