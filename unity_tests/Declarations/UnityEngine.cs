@@ -119,6 +119,12 @@ namespace UnityEngine
 
     public sealed class SerializeField : Attribute { }
 
+    [AttributeUsage(AttributeTargets.Class)]
+    public class DefaultExecutionOrder : Attribute
+    {
+        public DefaultExecutionOrder(int order) { }
+    }
+
     public enum PrimitiveType { Sphere, Cube }
     public enum FullScreenMode { Windowed }
     public enum RuntimePlatform { OSXEditor, WindowsEditor }

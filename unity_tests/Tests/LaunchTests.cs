@@ -68,6 +68,10 @@ namespace FastAgents.Tests
             Refused("env_path", request => request.config = "build.yaml");
             Refused("inference", request => request.config = "watch.yaml");
             Refused("inference", request => request.moreFlags = "--infer");
+            project.Write("force.yaml", "checkpoint_settings:\n  force: true\n");
+            Refused("`force`", request => request.config = "force.yaml");
+            Refused("`force`", request => request.moreFlags = "--force");
+            Refused("`resume`", request => (request.mode, request.moreFlags) = (StartMode.Overwrite, "--resume"));
             Refused("results folder", request => request.results = "");
             Refused("Choose the build", request => request.useBuild = true);
             Refused("at least 1", request => (request.useBuild, request.build, request.players) = (true, "Game", 0));

@@ -6,6 +6,7 @@ using UnityEngine;
 namespace Roller
 {
     /// <summary>Plays <see cref="RollerRules"/> through ML-Agents, and shows them. The ball and target share a parent.</summary>
+    [DefaultExecutionOrder(-200)] // an agent must wake before the replicator, or no trainer is dialled
     public sealed class RollerAgent : Agent
     {
         const float Height = 0.5f;

@@ -74,7 +74,12 @@ namespace FastAgents
             // These two say where the progress file is.
             if ((Typed("--run-id") ?? Typed("--results-dir")) is string own)
                 throw new UserException($"More flags: remove {own}, and use the Run id and Results fields instead.");
-            if (Typed("--inference") != null || ConfigField.IsTrue(file["checkpoint_settings"]?["inference"]?.Value ?? ""))
+            bool Asked(string key) => Typed("--" + key) != null || ConfigField.IsTrue(file["checkpoint_settings"]?[key]?.Value ?? "");
+            // Resuming beats forcing, so these would do something other than what "Start as" shows.
+            var contrary = mode == StartMode.New && Asked("force") ? "force" : mode != StartMode.Resume && Asked("resume") ? "resume" : null;
+            if (contrary != null)
+                throw new UserException($"The config or More flags asks for `{contrary}`. Remove that, and choose it under Start as.");
+            if (Asked("inference"))
                 throw new UserException(
                     "An inference run reports nothing, so this window could not stop it. Remove the flag or the config's " +
                     "`inference`. To watch a model, assign it and press Play.");
