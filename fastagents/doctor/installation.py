@@ -10,7 +10,7 @@ from fastagents import __version__
 from fastagents.doctor.findings import Finding, failure, ok, skipped, warning
 from fastagents.doctor.gpu import check_gpu
 from fastagents.doctor.trial import Outcome, try_module
-from fastagents_trainers.gpu.install import find_card, pip_install
+from fastagents_trainers.gpu.install import INDEX, find_card, pip_install
 
 _NEWEST_PYTHON = (3, 13)
 # distribution: a module that loads its native code, if it has any
@@ -74,7 +74,9 @@ def check_library(name: str, outcome: Outcome, *, numpy_works: bool) -> Finding:
         first = "Install Microsoft's latest Visual C++ Redistributable (x64). If this still fails, run"
     else:
         first = "Run"
-    fix = f"{first} {pip_install(f'--force-reinstall {name}')}"
+    build = re.search(r"\+(cu\d+)$", version)  # without its index, Windows would get torch for the CPU
+    index = f" --index-url {INDEX}{build[1]}" if build else ""
+    fix = f"{first} {pip_install(f'--force-reinstall {name}{index}')}"
     return failure(name, f"{version} does not load: {outcome.error}", fix)
 
 

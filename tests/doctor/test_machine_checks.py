@@ -77,6 +77,20 @@ def test_mlagents_beside_it_and_what_it_downgrades_are_named(run, versions, monk
     assert "[warn] mlagents" in console and "3.20.3 is older than 4.25" in console and "[ ok ] pillow" in console
 
 
+def test_repairing_torch_keeps_its_cuda(versions):
+    versions["torch"] = "2.9.0+cu126"
+    assert "/whl/cu126" in installation.check_library("torch", Outcome("broken"), numpy_works=True).fix
+
+
+@pytest.mark.parametrize("library", ["yaml", "mlagents_envs"])
+@pytest.mark.parametrize("call", ["main(['doctor'])", "learn(['--demo'])"])
+def test_a_library_that_the_commands_themselves_need_is_reported(library, call):
+    code = f"import sys; sys.modules['{library}'] = None; from fastagents.cli import *; sys.exit({call})"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("[ERROR] A library is missing") and library in done.stderr
+
+
 def test_a_missing_library_is_to_be_installed(versions):
     versions["onnx"] = None
     assert installation.check_library("onnx", Outcome("no module"), numpy_works=True).fix.endswith("pip install onnx")

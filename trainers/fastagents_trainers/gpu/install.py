@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-_INDEX = "https://download.pytorch.org/whl/"
+INDEX = "https://download.pytorch.org/whl/"
 _CUDA_13_DRIVER, _CUDA_13_CAPABILITY = 580, 7.5
 
 
@@ -44,7 +44,7 @@ def how_to_use(driver: int, capability: float) -> str:
     new_driver = driver >= _CUDA_13_DRIVER
     build = "cu130" if capability >= 10 or (new_driver and capability >= _CUDA_13_CAPABILITY) else "cu126"
     first = f"update its driver to {_CUDA_13_DRIVER} or later, and " if build == "cu130" and not new_driver else ""
-    return f"To use it, {first}run {pip_install(f'--force-reinstall torch --index-url {_INDEX}{build}')}"
+    return f"To use it, {first}run {pip_install(f'--force-reinstall torch --index-url {INDEX}{build}')}"
 
 
 def pip_install(arguments: str) -> str:
