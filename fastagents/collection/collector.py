@@ -25,6 +25,7 @@ def collect(
 ) -> None:
     """`receive` blocks, and returns a Stop once the supervisor is gone."""
     gc.freeze()  # or every full collection walks all the imported modules
+    gc.set_threshold(20_000)  # records wait for their delivery, and need not be walked every few messages
     with contextlib.closing(Lifeline()) as lifeline:
         main = _Collector(plan, receive, emit).run(lifeline, acting_pipe)
         if sys.platform == "win32":

@@ -9,6 +9,7 @@ from statistics import fmean
 import psutil
 
 from fastagents.collection.messages import Delivery
+from fastagents.config import durations
 from fastagents.results.files import warning_if_unwritten, write_json
 from fastagents.speed.division import Division
 from fastagents.speed.growth import Growth
@@ -130,6 +131,8 @@ class Tuner:
         if self._growth and not self._growth.done:
             return
         left_s = max((behavior.seconds_left or 0 for behavior in run.beacon.progress.behaviors), default=0)
+        if max_time := run.options.fastagents.max_time:
+            left_s = min(left_s, durations.seconds(max_time) - run.timers.elapsed_s)
         now, cpu_s = len(crew.plans), run.usage.peak.players_cpu_s
         wanted = self._division.collectors_wanted(
             self.totals(), cpu_s, now, crew.players, left_s=left_s, restart_s=self._start_s

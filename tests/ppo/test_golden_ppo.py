@@ -89,7 +89,8 @@ def test_one_gradient_step(kind, fused):
     for module in ("Policy", "Optimizer:critic"):
         for key, parameter in trainer.modules()[module].named_parameters():
             if parameter.requires_grad:
-                gradient = descent.adam.gradient_of(parameter) if fused else parameter.grad
+                network = fused and (descent.actor if module == "Policy" else descent.critic)
+                gradient = network.adam.gradient_of(parameter) if fused else parameter.grad
                 close(gradient, given[f"gradient/{module}/{key}"])
                 close(parameter, given[f"after/{module}/{key}"], atol=2e-6)
 

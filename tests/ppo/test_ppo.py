@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from fastagents_trainers import state
 from fastagents_trainers.assembly import Assembler
+from fastagents_trainers.fused import WideStack
 from fastagents_trainers.ppo import maths
 from fastagents_trainers.ppo.batch import Batch
 from fastagents_trainers.ppo.descent import POLICY_LOSS, VALUE_LOSS, EagerDescent, Rates, evaluate
@@ -64,10 +65,17 @@ def test_the_doubling_scan_equals_the_plain_recurrence():
     assert_close(maths.discounted_sums(terms, decay, 37), expected)
 
 
-@pytest.mark.parametrize("memory", [None, MemorySettings(4, 6)])
+@pytest.mark.parametrize("kind", ["plain", "memory", "wide"])
 @pytest.mark.parametrize("shared_critic", [False, True])
 @pytest.mark.parametrize(("continuous", "branches"), [(3, ()), (0, (4,)), (0, (3, 2, 4)), (2, (3, 3))])
-def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(continuous, branches, shared_critic, memory):
+def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(
+    continuous, branches, shared_critic, kind, monkeypatch
+):
+    memory = MemorySettings(4, 6) if kind == "memory" else None
+    if kind == "wide":
+        if not torch.backends.mkl.is_available():
+            pytest.skip("oneDNN only stands in for MKL")
+        monkeypatch.setattr("fastagents_trainers.ppo.fused.make_stack", lambda layers, _: WideStack(layers))
     spec = vector_spec((3, 2), continuous, branches)
     signals = {"extrinsic": RewardSignalSettings(), "curiosity": CuriositySettings()}
     trainer = make_trainer(spec, memory, signals=signals, normalize=True, shared_critic=shared_critic)
@@ -94,8 +102,24 @@ def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(contin
     for expected, got in zip(*(d.steps(batch, targets, rates, order) for d in (eager, fused)), strict=True):
         assert_close(got, expected)
         for reference, parameter in pairs:
-            assert_close(fused.adam.gradient_of(parameter), reference.grad, rtol=1e-4, atol=1e-6)
+            network = fused.actor if parameter in set(trainer.actor.parameters()) else fused.critic
+            assert_close(network.adam.gradient_of(parameter), reference.grad, rtol=1e-4, atol=1e-6)
             assert_close(parameter, reference, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_actor_and_critic_on_their_own_threads_end_where_one_thread_does(threads):
+    def trained(count):
+        torch.set_num_threads(count)
+        trainer = make_trainer(batch_size=4, buffer_size=120)
+        trainer.add(Assembler().add(make_records(121)))
+        report = trainer.update(trainer.take(), 0)
+        assert torch.get_num_threads() == count
+        return report, trainer.networks.state_dict()
+
+    alone = trained(1)
+    assert len(alone[0][VALUE_LOSS]) == 90
+    assert_close(trained(threads), alone)
 
 
 def test_steps_of_older_weights_are_anchored_at_the_present_ones():

@@ -15,13 +15,18 @@ class FlatAdam:
     optimiser go on saving as before. Build it after loading a checkpoint, which replaces the moments.
 
     The layers of each group in `side_by_side` read the same input, and are laid out to work as one wide layer.
+    With `of`, it takes over only that network's parameters.
     """
 
-    def __init__(self, optimizer: Adam, side_by_side: Iterable[Sequence[nn.Linear]] = ()) -> None:
+    def __init__(
+        self, optimizer: Adam, side_by_side: Iterable[Sequence[nn.Linear]] = (), of: nn.Module | None = None
+    ) -> None:
         (group,) = optimizer.param_groups
         self._betas, self._eps = group["betas"], group["eps"]
         first = [getattr(layer, part) for layers in side_by_side for part in ("weight", "bias") for layer in layers]
-        parameters: list[Tensor] = [p for p in dict.fromkeys([*first, *group["params"]]) if p.requires_grad]
+        parameters: list[Tensor] = [
+            p for p in dict.fromkeys([*first, *(group["params"] if of is None else of.parameters())]) if p.requires_grad
+        ]
         self.values = torch.cat([parameter.detach().flatten() for parameter in parameters])
         self.gradient, self._mean, self._square = (torch.zeros_like(self.values) for _ in range(3))
         self._count = max((int(state["step"]) for state in optimizer.state.values()), default=0)

@@ -1,17 +1,49 @@
 """PPO's gradient step for plain vector networks on the CPU, with the derivatives of `maths.losses` written out."""
 
 from collections.abc import Iterator
+from itertools import islice
 from math import e, pi
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Adam
 
-from fastagents_trainers.fused import FlatAdam, RecurrentStack, Stack, plain_layers
+from fastagents_trainers.fused import FlatAdam, RecurrentStack, Sideline, Stack, WideStack, make_stack, plain_layers
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.networks.continuous import EPSILON, LOG_ROOT_2PI
 from fastagents_trainers.ppo.batch import Batch
 from fastagents_trainers.ppo.descent import POLICY_LOSS, VALUE_LOSS, Rates, Targets
+
+_STEPS_APART = 12  # that actor and critic take on their own threads, before a stop can be noticed
+
+
+class _Rows(NamedTuple):
+    """Of an epoch, or of one minibatch."""
+
+    continuous: Tensor
+    discrete: Tensor
+    allowed: Tensor
+    anchor: Tensor
+    returns: Tensor
+    advantage: Tensor
+    weight: Tensor  # turns a mean over all rows into one over real rows
+
+
+class _Network:
+    """The actor, the critic, or the one network that is both."""
+
+    def __init__(self, module: Actor | Critic, heads: list[nn.Linear], optimizer: Adam, sequences: int, length: int):
+        self.body = body = module.network_body
+        self.adam = adam = FlatAdam(optimizer, [heads], module)
+        self.gradient = torch.zeros(sequences * length, sum(len(layer.bias) for layer in heads))  # of the output
+        layers, top = list(map(adam.layer, plain_layers(body, or_lstm=True) or ())), adam.layer(*heads)
+        self.stack: Stack | WideStack | RecurrentStack
+        if body.lstm is None:
+            self.stack = make_stack([*layers, top], sequences * length)
+        else:
+            on_input, feedback = adam.lstm_layers(body.lstm.lstm)
+            self.stack = RecurrentStack([*layers, on_input], feedback, top, sequences, length)
 
 
 class FusedDescent:
@@ -25,30 +57,24 @@ class FusedDescent:
             self._branches.layers if self._branches else []
         )
         value_heads = critic.value_heads.layers
-        self._bodies = list(dict.fromkeys([actor.network_body, critic.network_body]))
-        heads = [action_heads + value_heads] if len(self._bodies) == 1 else [action_heads, value_heads]
-        self.adam = FlatAdam(optimizer, heads)
-        self._stacks: list[Stack | RecurrentStack] = []
-        for body, head in zip(self._bodies, heads, strict=True):
-            layers, top = list(map(self.adam.layer, plain_layers(body, or_lstm=True) or ())), self.adam.layer(*head)
-            if body.lstm is None:
-                self._stacks.append(Stack([*layers, top], rows))
-            else:
-                on_input, feedback = self.adam.lstm_layers(body.lstm.lstm)
-                self._stacks.append(RecurrentStack([*layers, on_input], feedback, top, sequences, length))
+        if isinstance(critic, SharedActorCritic):
+            self.actor = self.critic = _Network(actor, action_heads + value_heads, optimizer, sequences, length)
+        else:
+            self.actor = _Network(actor, action_heads, optimizer, sequences, length)
+            self.critic = _Network(critic, value_heads, optimizer, sequences, length)
+        self._sideline = Sideline()
         self._size = self._gaussian.size if self._gaussian else 0
         self._choices = sum(self._branches.sizes) if self._branches else 0
         self._signals = len(value_heads)
-        self._gradients = [torch.zeros(rows, sum(len(layer.bias) for layer in head)) for head in heads]
-        self._mean_gradient = self._gradients[0][:, : self._size]
-        self._logit_gradient = self._gradients[0][:, self._size : self._size + self._choices]
-        self._value_gradient = self._gradients[-1][:, -self._signals :]
+        self._mean_gradient = self.actor.gradient[:, : self._size]
+        self._logit_gradient = self.actor.gradient[:, self._size : self._size + self._choices]
+        self._value_gradient = self.critic.gradient[:, -self._signals :]
         self._rows = rows
         self._share = 1 / (rows * (self._size + (len(self._branches.sizes) if self._branches else 0)))
         if self._gaussian:
             assert isinstance(self._gaussian.log_sigma, Tensor)
             self._log_std = self._gaussian.log_sigma.detach()[0]
-            self._log_std_gradient = self.adam.gradient_of(self._gaussian.log_sigma)[0]
+            self._log_std_gradient = self.actor.adam.gradient_of(self._gaussian.log_sigma)[0]
         if self._branches:
             self._slots = self._branches.exists.flatten().nonzero()[:, 0]
 
@@ -59,51 +85,55 @@ class FusedDescent:
     def steps(self, batch: Batch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[dict[str, Tensor]]:
         """The epoch is gathered once, so that each minibatch is a slice, with its rows in time order."""
         order = batch.sequences[minibatches].mT.flatten()
-        obs = batch.observed(batch.record[order])
-        encoded = [body.observation_encoder.forward(obs)[0] for body in self._bodies]
         columns = (batch.continuous, batch.discrete, batch.allowed, targets.anchor_log_probs, targets.returns)
-        gathered = [column.index_select(0, order) for column in columns]
         real = torch.ones(len(minibatches), self._rows) if batch.real is None else batch.real[minibatches].mT.flatten(1)
-        weight = (real / real.mean(1, keepdim=True)).reshape(
-            -1, 1
-        )  # turns a mean over all rows into one over real rows
+        weight = (real / real.mean(1, keepdim=True)).reshape(-1, 1)
         advantage = targets.advantage.index_select(0, order).mul_(weight)
-        slices = (column.split(self._rows) for column in (*gathered, advantage, weight, *encoded))
-        for index, minibatch in enumerate(zip(*slices, strict=True)):
-            for stack, memory in zip(self._stacks, (batch.memory, targets.critic_memory), strict=False):
-                if isinstance(stack, RecurrentStack) and memory is not None:
-                    stack.start(memory[minibatches[index]])
-            with torch.inference_mode():
-                losses = self._step(rates, *minibatch)
-            yield losses
+        epoch = (*(column.index_select(0, order) for column in columns), advantage, weight)
+        rows = list(map(_Rows, *(column.split(self._rows) for column in epoch)))
+        obs = batch.observed(batch.record[order])
+        policy_losses, value_losses = (part.unbind() for part in torch.zeros(2, len(rows)))
 
-    def _step(
-        self,
-        rates: Rates,
-        continuous: Tensor,
-        discrete: Tensor,
-        allowed: Tensor,
-        anchor: Tensor,
-        returns: Tensor,
-        advantage: Tensor,
-        weight: Tensor,
-        *encoded: Tensor,
-    ) -> dict[str, Tensor]:
-        outputs = [stack.forward(x) for stack, x in zip(self._stacks, encoded, strict=True)]
-        size = self._size
-        if not self._choices:
-            gain = self._continuous(rates, outputs[0][:, :size], continuous, anchor, advantage)
+        def descend(network: _Network, memory: Tensor | None) -> Iterator[None]:
+            inputs = network.body.observation_encoder.forward(obs)[0].split(self._rows)
+            for index, (x, some) in enumerate(zip(inputs, rows, strict=True)):
+                with torch.inference_mode():
+                    if isinstance(network.stack, RecurrentStack) and memory is not None:
+                        network.stack.start(memory[minibatches[index]])
+                    output = network.stack.forward(x)
+                    if network is self.actor:
+                        torch.mul(self._gain(rates, output, some), -self._share, out=policy_losses[index])
+                    if network is self.critic:
+                        error = output[:, -self._signals :] - some.returns
+                        torch.mul(error, some.weight, out=self._value_gradient).div_(error.numel())
+                        torch.sum(error.mul_(self._value_gradient), (0, 1), out=value_losses[index])
+                    network.stack.backward(network.gradient)
+                    network.adam.step(rates.learning_rate)
+                yield
+
+        losses = [{POLICY_LOSS: p, VALUE_LOSS: v} for p, v in zip(policy_losses, value_losses, strict=True)]
+        acting, judging = descend(self.actor, batch.memory), descend(self.critic, targets.critic_memory)
+        if self.critic is self.actor:
+            yield from (own for own, _ in zip(losses, acting, strict=True))
+        elif torch.get_num_threads() == 1:
+            yield from (own for own, _, _ in zip(losses, acting, judging, strict=True))
         else:
-            logits = outputs[0][:, size : size + self._choices]
-            gain = self._discrete(rates, logits, discrete, allowed, anchor[:, size:], advantage[:, size:], weight)
-            if size:
-                gain += self._continuous(rates, outputs[0][:, :size], continuous, anchor[:, :size], advantage[:, :size])
-        error = outputs[-1][:, -self._signals :] - returns
-        torch.mul(error, weight, out=self._value_gradient).div_(error.numel())
-        for stack, gradient in zip(self._stacks, self._gradients, strict=True):
-            stack.backward(gradient)
-        self.adam.step(rates.learning_rate)
-        return {POLICY_LOSS: gain.mul_(-self._share), VALUE_LOSS: error.mul_(self._value_gradient).sum()}
+            for start in range(0, len(losses), _STEPS_APART):
+                self._sideline.run_both(islice(acting, _STEPS_APART), islice(judging, _STEPS_APART))
+                yield from losses[start : start + _STEPS_APART]
+
+    def _gain(self, rates: Rates, output: Tensor, rows: _Rows) -> Tensor:
+        """Summed over the rows. Leaves the gradient of the policy's outputs."""
+        size, anchor, advantage = self._size, rows.anchor, rows.advantage
+        if not self._choices:
+            return self._continuous(rates, output[:, :size], rows.continuous, anchor, advantage)
+        logits = output[:, size : size + self._choices]
+        gain = self._discrete(
+            rates, logits, rows.discrete, rows.allowed, anchor[:, size:], advantage[:, size:], rows.weight
+        )
+        if size:
+            gain += self._continuous(rates, output[:, :size], rows.continuous, anchor[:, :size], advantage[:, :size])
+        return gain
 
     def _clip(self, log_probs: Tensor, anchor: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
         """The summed gain, and the loss's gradient by `log_probs`: zero wherever the clipped term is the lower."""
