@@ -40,6 +40,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install --editable ".[dev]"
+      - run: pip install --editable ".[dev,ray]"
       - run: ruff check . && ruff format --check . && mypy
       - run: pytest tests/cluster
