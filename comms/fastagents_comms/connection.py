@@ -1,6 +1,6 @@
 """One player's connection: unary gRPC calls of one method, without TLS or compression.
 
-It runs on the collector's own thread. grpcio passes each call between three, which costs more than deciding does.
+It runs on the collector's own thread. grpcio passes each call between three, which nearly doubles a collector's work.
 """
 
 import asyncio
