@@ -105,9 +105,10 @@ def restart_limits(options: RunOptions) -> RestartLimits:
     return RestartLimits(env.max_lifetime_restarts, env.restarts_rate_limit_n, env.restarts_rate_limit_period_s)
 
 
-def plan_groups(options: RunOptions, groups: Sequence[SeatGroup], seed: int, parameters: bytes) -> list[CollectorPlan]:
-    env, engine = options.env_settings, options.engine_settings
-    engine_settings = side_channels.engine_settings(
+def engine_frames(options: RunOptions) -> bytes:
+    """The side-channel data that gives a player its engine settings."""
+    engine = options.engine_settings
+    return side_channels.engine_settings(
         width=engine.width,
         height=engine.height,
         quality_level=engine.quality_level,
@@ -115,6 +116,10 @@ def plan_groups(options: RunOptions, groups: Sequence[SeatGroup], seed: int, par
         target_frame_rate=engine.target_frame_rate,
         capture_frame_rate=engine.capture_frame_rate,
     )
+
+
+def plan_groups(options: RunOptions, groups: Sequence[SeatGroup], seed: int, parameters: bytes) -> list[CollectorPlan]:
+    env, engine_settings = options.env_settings, engine_frames(options)
     editor = env.env_path is None and not options.fastagents.demo
     waits_for_play = editor and not options.chose("env_settings", "timeout_wait")
     return [

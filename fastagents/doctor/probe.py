@@ -13,9 +13,9 @@ import numpy as np
 from fastagents.collection.messages import SeatPlan
 from fastagents.doctor.survey import Survey
 from fastagents.doctor.target import Target
-from fastagents.seating import seats_in_order
+from fastagents.seating import engine_frames, seats_in_order
 from fastagents.stopping import StopRequest, stop_requests
-from fastagents_comms import replies, side_channels
+from fastagents_comms import replies
 from fastagents_comms.agents import AgentRows
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
@@ -123,7 +123,7 @@ class _Visit:
                 self.survey.hello, self._progress_at = message, time.monotonic()
                 return replies.welcome(_SEED, self._target.options.env_settings.num_areas)
             case Ready():
-                return replies.step((), self._engine_settings(), reset=True)
+                return replies.step((), engine_frames(self._target.options), reset=True)
             case Step():
                 return self._play(message)
             case Goodbye():
@@ -144,17 +144,6 @@ class _Visit:
         writers = self._conversation.writers
         return replies.step(
             random_actions(rows, self._rng, writers[rows.brain.key]) for rows in step.agents if rows.decisions
-        )
-
-    def _engine_settings(self) -> bytes:
-        engine = self._target.options.engine_settings
-        return side_channels.engine_settings(
-            width=engine.width,
-            height=engine.height,
-            quality_level=engine.quality_level,
-            time_scale=engine.time_scale,
-            target_frame_rate=engine.target_frame_rate,
-            capture_frame_rate=engine.capture_frame_rate,
         )
 
     def _find_fault(self, player: PlayerProcess | None) -> str | None:
