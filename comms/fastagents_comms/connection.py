@@ -7,14 +7,13 @@ import asyncio
 import contextlib
 import socket
 import struct
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import cast
 
 from fastagents_comms import frames, schema
+from fastagents_comms.calls import Handler
 from fastagents_comms.frames import DATA, END_HEADERS, END_STREAM, HEAD, HEADERS, LOW_31_BITS, SAFE_FRAME, frame
-
-Handler = Callable[[bytes], Awaitable[bytes]]
 
 LARGEST_MESSAGE = 2**30  # bytes
 _PREFIX = struct.Struct(">?I")  # of a gRPC message: whether it is compressed, and its length
@@ -42,16 +41,16 @@ _GREETING = frames.settings_frame(
 class _Call:
     window: int  # what the client still takes of the reply
     request: bytearray = field(default_factory=bytearray)
-    task: asyncio.Task[None] | None = None
+    handed_over: bool = False
+    unsent: memoryview | None = None  # of its reply
 
 
 class Connection(asyncio.Protocol):
-    """Sends no pings and has no timeouts: an editor may be paused for hours. A call's task ends with its client."""
+    """Sends no pings and has no timeouts: an editor may be paused for hours."""
 
     def __init__(self, handler: Handler, connections: set["Connection"]) -> None:
         self._handler = handler
         self._connections = connections
-        self._loop = asyncio.get_running_loop()
         self._unread = bytearray()
         self._greeted = False
         self._first_headers: bytearray | None = bytearray()  # None once they have named our method
@@ -59,18 +58,13 @@ class Connection(asyncio.Protocol):
         self._last_stream = 0
         self._received = 0  # since the window was last refilled
         self._window = self._call_window = frames.FIRST_WINDOW
-        self._window_grew = asyncio.Event()
-
-    @property
-    def tasks(self) -> list[asyncio.Task[None]]:
-        return [call.task for call in self._calls.values() if call.task]
 
     def close(self, error: int = frames.NO_ERROR) -> None:
         """What has been written is still sent."""
         if not self._transport.is_closing():
             self._transport.write(frames.number_frame(frames.GOAWAY, 0, self._last_stream, error))
             self._transport.close()
-        self._drop_calls()
+        self._calls.clear()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -82,7 +76,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._connections.discard(self)
-        self._drop_calls()
+        self._calls.clear()
 
     def pause_writing(self) -> None:
         self._transport.pause_reading()  # or a client that never reads could pile up answers to its pings
@@ -127,15 +121,16 @@ class Connection(asyncio.Protocol):
         elif kind == frames.WINDOW_UPDATE:
             self._widen(stream, struct.unpack(">I", payload)[0] & LOW_31_BITS)
         elif kind == frames.RST_STREAM:
-            self._drop(stream)
+            self._calls.pop(stream, None)
         elif kind == frames.PING and not flags & frames.ACK:
             self._transport.write(frame(kind, frames.ACK, 0, payload))
         elif kind == frames.SETTINGS and not flags & frames.ACK:
             size = dict(frames.SETTING.iter_unpack(payload)).get(frames.INITIAL_WINDOW_SIZE, self._call_window)
-            for open_stream in self._calls:
-                self._widen(open_stream, size - self._call_window)
-            self._call_window = size
             self._transport.write(frame(kind, frames.ACK, 0))
+            for call in self._calls.values():
+                call.window += size - self._call_window
+            self._call_window = size
+            self._send_held_up()
 
     def _take_headers(self, kind: int, flags: int, stream: int, payload: bytes) -> None:
         """Only a connection's first are decoded, to turn away clients of other services. Unity has one method."""
@@ -162,7 +157,7 @@ class Connection(asyncio.Protocol):
         if self._received >= _REFILL:
             self._transport.write(frames.number_frame(frames.WINDOW_UPDATE, 0, self._received))
             self._received = 0
-        if (call := self._calls.get(stream)) is None or call.task:
+        if (call := self._calls.get(stream)) is None or call.handed_over:
             return
         if self._first_headers is not None:
             raise ValueError("data inside the headers")
@@ -177,48 +172,47 @@ class Connection(asyncio.Protocol):
         elif beyond > 0 or (beyond and flags & END_STREAM):
             self._refuse(stream, _INTERNAL, "A call must hold exactly one message.")
         elif flags & END_STREAM:
-            call.task = self._loop.create_task(self._answer(stream, call, bytes(memoryview(request)[_PREFIX.size :])))
+            call.handed_over, message = True, bytes(memoryview(request)[_PREFIX.size :])
             request.clear()
+            self._hand_over(stream, message)
 
-    async def _answer(self, stream: int, call: _Call, request: bytes) -> None:
+    def _hand_over(self, stream: int, request: bytes) -> None:
         try:
-            reply = await self._handler(request)
-        except Exception:
-            call.task = None
+            self._handler(request, partial(self._respond, stream))
+        except Exception as error:
             self._refuse(stream, _UNKNOWN, "The trainer failed.")
-            raise
-        body, sent = _PREFIX.pack(False, len(reply)) + reply, 0
-        output = [frame(HEADERS, END_HEADERS, stream, _BEGINNING)]
-        while sent < len(body):
-            if (size := min(len(body) - sent, SAFE_FRAME, self._window, call.window)) > 0:
-                output.append(frame(DATA, 0, stream, body[sent : sent + size]))
-                sent, self._window, call.window = sent + size, self._window - size, call.window - size
-            else:
-                self._transport.write(b"".join(output))
-                output.clear()
-                self._window_grew.clear()
-                await self._window_grew.wait()
-        output.append(frame(HEADERS, END_HEADERS | END_STREAM, stream, _SUCCESS))
+            asyncio.get_running_loop().call_exception_handler({"message": "A call failed", "exception": error})
+
+    def _respond(self, stream: int, reply: bytes) -> None:
+        if (call := self._calls.get(stream)) and not self._transport.is_closing():
+            call.unsent = memoryview(_PREFIX.pack(False, len(reply)) + reply)
+            self._send(stream, call, frame(HEADERS, END_HEADERS, stream, _BEGINNING))
+
+    def _send(self, stream: int, call: _Call, *first: bytes) -> None:
+        """As much of the reply as the client's windows allow."""
+        output = [*first]
+        while call.unsent and (size := min(len(call.unsent), SAFE_FRAME, self._window, call.window)) > 0:
+            output.append(frame(DATA, 0, stream, call.unsent[:size]))
+            call.unsent, self._window, call.window = call.unsent[size:], self._window - size, call.window - size
+        if not call.unsent:
+            output.append(frame(HEADERS, END_HEADERS | END_STREAM, stream, _SUCCESS))
+            del self._calls[stream]
         self._transport.write(b"".join(output))
-        del self._calls[stream]
 
     def _widen(self, stream: int, size: int) -> None:
         if not stream:
             self._window += size
         elif stream in self._calls:
             self._calls[stream].window += size
-        self._window_grew.set()
+        self._send_held_up()
+
+    def _send_held_up(self) -> None:
+        for stream, call in list(self._calls.items()):
+            if call.unsent:
+                self._send(stream, call)
 
     def _refuse(self, stream: int, status: int, reason: str) -> None:
-        self._drop(stream)
+        self._calls.pop(stream, None)
         block = frames.header_block(_RESPONSE | {"grpc-status": str(status), "grpc-message": reason})
         self._transport.write(frame(HEADERS, END_HEADERS | END_STREAM, stream, block))
         self._transport.write(frames.number_frame(frames.RST_STREAM, stream, frames.NO_ERROR))
-
-    def _drop(self, stream: int) -> None:
-        if (call := self._calls.pop(stream, None)) and call.task:
-            call.task.cancel()
-
-    def _drop_calls(self) -> None:
-        for stream in list(self._calls):
-            self._drop(stream)

@@ -21,7 +21,7 @@ SETTING = struct.Struct(">HI")
 _NO_TABLE = b"\x20"  # sizes the header table to zero, which holds whatever limit the client sets
 
 
-def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
+def frame(kind: int, flags: int, stream: int, payload: bytes | memoryview = b"") -> bytes:
     return HEAD.pack(len(payload) << 8 | kind, flags, stream) + payload
 
 

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 import grpc
 
 from fastagents_comms import schema
-from fastagents_comms.connection import LARGEST_MESSAGE, Handler
+from fastagents_comms.calls import Handler, reply_of
+from fastagents_comms.connection import LARGEST_MESSAGE
 from fastagents_comms.ports import free_addresses, port_taken
 
 _NEVER = 2**31 - 1
@@ -29,7 +30,7 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
     """`bind` is an address of this machine to serve as well."""
 
     async def exchange(request: bytes, _context: object) -> bytes:
-        return await handler(request)
+        return await reply_of(handler, request)
 
     methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
         schema.METHOD: grpc.unary_unary_rpc_method_handler(exchange)

@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
-from fastagents_comms.connection import Connection, Handler
+from fastagents_comms.calls import Handler
+from fastagents_comms.connection import Connection
 from fastagents_comms.ports import allow_rebinding, free_addresses, port_taken
-
-_GRACE_S = 0.2
 
 
 @asynccontextmanager
@@ -31,8 +30,6 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
             yield
         finally:
             listeners.close()
-            if tasks := [task for connection in connections for task in connection.tasks]:
-                await asyncio.wait(tasks, timeout=_GRACE_S)
             for connection in list(connections):
                 connection.close()
             await asyncio.sleep(0)  # sockets close in the loop's next pass

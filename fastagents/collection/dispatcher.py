@@ -26,6 +26,7 @@ from fastagents.collection.messages import (
 from fastagents.collection.quarantine import Quarantine
 from fastagents_comms import replies
 from fastagents_comms.agents import AgentRows, Brain
+from fastagents_comms.calls import Respond
 from fastagents_comms.conversation import Conversation, Step
 from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation, Stat
@@ -55,8 +56,8 @@ class Session:
 class _Turn:
     session: Session
     step: Step
-    reply: asyncio.Future[bytes]
-    actions: list[bytes] = field(default_factory=list)
+    respond: Respond
+    actions: list[bytes]
 
 
 class Dispatcher:
@@ -98,20 +99,19 @@ class Dispatcher:
         self._sessions.discard(session)
         self._close_streams(session)
         for turn in self._waiting:
-            if turn.session is session and not turn.reply.done():
-                turn.reply.set_result(replies.STOP)
+            if turn.session is session:
+                turn.respond(replies.STOP)
+        self._waiting = [turn for turn in self._waiting if turn.session is not session]
 
-    def answer(self, session: Session, step: Step) -> asyncio.Future[bytes]:
+    def answer(self, session: Session, step: Step, respond: Respond) -> None:
         if step.stats:
             self._stats += [s for s in step.stats if session.worker == 0 or s.aggregation != Aggregation.MOST_RECENT]
-        turn = _Turn(session, step, self._loop.create_future())
-        self._waiting.append(turn)
+        self._waiting.append(_Turn(session, step, respond, []))
         if len(self._sessions) == 1:
             self._serve()
         elif not self._scheduled:  # lets the other calls of this pass of the loop join the batch
             self._scheduled = True
             self._loop.call_soon(self._serve)
-        return turn.reply
 
     def obey(self, commands: Sequence[Command]) -> None:
         """The commands take effect together."""
@@ -135,33 +135,31 @@ class Dispatcher:
     def _serve(self) -> None:
         self._scheduled = False
         try:
-            turns, self._waiting = self._waiting, []
             ready: list[_Turn] = []
-            for turn in turns:
-                if not turn.reply.done():
-                    (ready if self._may_answer(turn) else self._waiting).append(turn)
+            held: list[_Turn] = []
+            for turn in self._waiting:
+                (ready if self._may_answer(turn) else held).append(turn)
             self._act([turn for turn in ready if not turn.session.must_reset])
+            self._waiting = held  # only now, so that after a failure closing their sessions answers them all
             for turn in ready:
                 session = turn.session
-                turn.reply.set_result(replies.step(turn.actions, session.outgoing, reset=session.must_reset))
+                turn.respond(replies.step(turn.actions, session.outgoing, reset=session.must_reset))
                 session.outgoing, session.must_reset = b"", False
             self._deliver()
         except Exception as error:
-            self._waiting = turns  # so that closing their sessions answers them
             self._fail(error)
 
     def _may_answer(self, turn: _Turn) -> bool:
-        if any(ledger.awaits_verdict for ledger in self._ledgers.values()):
-            return False
-        agents = turn.step.agents
-        if strangers := [rows.brain for rows in agents if rows.brain.key not in self._actors]:
-            self._announce(strangers, turn.session)
-            return False
-        return all(
-            self._ledger(rows.brain.behavior).may_decide
-            for rows in agents
-            if rows.decisions and self._actors[rows.brain.key].policy.record
-        )
+        for ledger in self._ledgers.values():
+            if ledger.awaits_verdict:
+                return False
+        for rows in turn.step.agents:
+            if (actor := self._actors.get(rows.brain.key)) is None:
+                self._announce([r.brain for r in turn.step.agents if r.brain.key not in self._actors], turn.session)
+                return False
+            if rows.decisions and actor.policy.record and not self._ledgers[rows.brain.behavior].may_decide:
+                return False
+        return True
 
     def _announce(self, brains: list[Brain], session: Session) -> None:
         if new := tuple(brain for brain in brains if brain.key not in self._announced):

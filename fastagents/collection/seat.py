@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 
 from fastagents.collection.dispatcher import Dispatcher, Session
 from fastagents.collection.launching import LaunchGate
@@ -17,6 +18,7 @@ from fastagents.collection.messages import (
     Stop,
 )
 from fastagents_comms import replies
+from fastagents_comms.calls import Respond
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
 from fastagents_comms.lifeline import Lifeline
@@ -53,37 +55,36 @@ class Seat:
         self._told_to_stop = False
         self._restarts: list[float] = []
 
-    async def exchange(self, request: bytes) -> bytes:
-        self._quiet_since = None
+    def exchange(self, request: bytes, respond: Respond) -> None:
         try:
-            reply = replies.STOP if self._dismissed or self._fault else await self._answer(request)
+            reply = replies.STOP if self._dismissed or self._fault else self._answer(request, respond)
         except ProtocolError as error:
             reply, self._fault = replies.STOP, f"The game sent a message that cannot be used: {str(error).rstrip('.')}."
         except UserError as error:
             reply, self._dismissed = replies.STOP, True
             self._emit(Ended(str(error)))
-        finally:
-            self._quiet_since = time.monotonic()
-        self._told_to_stop = reply is replies.STOP
-        return reply
+        if reply is not None:
+            self._reply(respond, reply)
 
-    async def _answer(self, request: bytes) -> bytes:
+    def _reply(self, respond: Respond, reply: bytes) -> None:
+        self._quiet_since, self._told_to_stop = time.monotonic(), reply is replies.STOP
+        respond(reply)
+
+    def _answer(self, request: bytes, respond: Respond) -> bytes | None:
+        """None if the dispatcher answers."""
         message = self._conversation.read(request)
         match message:
-            case Step() | Ready() if self._session is None:
-                return replies.STOP
-            case Step():
-                assert self._session is not None
-                self._has_stepped = True
-                return await self._dispatcher.answer(self._session, message)
+            case Step() if self._session:
+                self._has_stepped, self._quiet_since = True, None
+                self._dispatcher.answer(self._session, message, partial(self._reply, respond))
+                return None
             case Hello():
                 self._leave()
                 self._gate.leave(self._seat.worker)
                 self._session = self._dispatcher.open(self._seat.worker, self._conversation)
                 self._emit(Connected(self._seat.worker, message))
                 return replies.welcome(self._seat.seed, self._plan.num_areas)
-            case Ready():
-                assert self._session is not None
+            case Ready() if self._session:
                 outgoing, self._session.outgoing = self._session.outgoing, b""
                 return replies.step((), outgoing, reset=True)
             case Goodbye():
@@ -92,7 +93,7 @@ class Seat:
                     self._fault = _QUIT
                 else:
                     self._emit(EditorLeft())
-                return replies.STOP
+        return replies.STOP
 
     async def watch(self) -> None:
         """Starts the player, and starts it again after each fault until the limits end the run."""

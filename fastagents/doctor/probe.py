@@ -17,6 +17,7 @@ from fastagents.seating import engine_frames, seats_in_order
 from fastagents.stopping import StopRequest, stop_requests
 from fastagents_comms import replies
 from fastagents_comms.agents import AgentRows
+from fastagents_comms.calls import Respond
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
 from fastagents_comms.lifeline import Lifeline
@@ -60,7 +61,7 @@ def random_actions(rows: AgentRows, rng: np.random.Generator, writer: replies.Ac
     """One for each row that asks for a decision. No masked choice is taken."""
     spec = rows.brain.spec.action_spec
     continuous = rng.uniform(-1, 1, (rows.decisions, spec.continuous_size)).astype(np.float32)
-    allowed = rows.allowed[~rows.done]
+    allowed = rows.allowed[np.logical_not(rows.done)]
     scores = rng.random(allowed.shape) + allowed
     discrete = np.empty((rows.decisions, spec.discrete_size), np.int64)
     start = 0
@@ -106,7 +107,7 @@ class _Visit:
             if player and self._told_to_stop:
                 await _wait(gone, _QUIT_S)
 
-    async def _exchange(self, request: bytes) -> bytes:
+    def _exchange(self, request: bytes, respond: Respond) -> None:
         try:
             reply = replies.STOP if self._over else self._answer(self._conversation.read(request))
         except ProtocolError as error:
@@ -115,7 +116,7 @@ class _Visit:
             reply, self.survey.fault = replies.STOP, str(error)
         if reply is replies.STOP:
             self._told_to_stop = self._over = True
-        return reply
+        respond(reply)
 
     def _answer(self, message: Hello | Ready | Goodbye | Step) -> bytes:
         match message:

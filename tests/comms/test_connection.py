@@ -30,8 +30,8 @@ def message(body, compressed=False):
     return struct.pack(">?I", compressed, len(body)) + body
 
 
-async def doubled(request):
-    return request * 2
+def doubled(request, respond):
+    respond(request * 2)
 
 
 class Wire(asyncio.Transport):
@@ -136,7 +136,7 @@ def test_headers_that_go_on_in_a_second_frame_are_joined():
 
 def test_the_window_for_requests_is_refilled_so_that_a_long_run_never_stalls():
     async def main():
-        wire = Wire(lambda _: asyncio.sleep(0, b""))
+        wire = Wire(lambda _, respond: respond(b""))
         await wire.settle()
         at_first = wire.client.outbound_flow_control_window
         for _ in range(8):
@@ -148,7 +148,7 @@ def test_the_window_for_requests_is_refilled_so_that_a_long_run_never_stalls():
 
 def test_a_ping_is_answered_while_a_call_is_held():
     async def main():
-        wire = Wire(lambda _: asyncio.Future())
+        wire = Wire(lambda *_: None)
         assert await wire.call(message(b"")) == (b"", {})
         wire.client.ping(b"12345678")
         await wire.settle()
@@ -187,18 +187,45 @@ def test_a_browser_is_hung_up_on():
 
 @seeded
 @given(st.lists(st.tuples(st.integers(0, 10), st.integers(0, 63), st.integers(0, 12), st.binary(max_size=12))))
-def test_no_sequence_of_frames_raises_or_opens_many_calls(sequence):
+def test_no_sequence_of_frames_raises_and_nothing_is_written_to_a_client_that_has_gone(sequence):
     async def main():
-        wire = Wire(lambda _: asyncio.Future())
+        held = []
+        wire = Wire(lambda _, respond: held.append(respond))
         await wire.call(message(b""))
         for parts in sequence:
             wire.server.data_received(frames.frame(*parts))
-        assert len(wire.server.tasks) <= 4
         wire.server.connection_lost(None)
-        await asyncio.sleep(0)
-        assert asyncio.all_tasks() == {asyncio.current_task()}
+        wire.written = b""
+        for respond in held:
+            respond(b"late")
+        return len(held), wire.written
+
+    calls, written = asyncio.run(main())
+    assert calls
+    assert written == b""
+
+
+def test_a_client_has_at_most_four_calls_open():
+    async def main():
+        held = []
+        wire = Wire(lambda _, respond: held.append(respond))
+        await wire.call(message(b""))
+        for stream in range(3, 21, 2):
+            wire.server.data_received(frames.frame(frames.HEADERS, frames.END_HEADERS, stream))
+            wire.server.data_received(frames.frame(frames.DATA, frames.END_STREAM, stream, message(b"")))
+        return len(held)
+
+    assert asyncio.run(main()) == 4
+
+
+def test_a_handler_that_raises_fails_its_call_alone_and_is_logged(caplog):
+    async def main():
+        wire = Wire(lambda request, respond: respond(bytes([int(request)])))
+        assert (await wire.call(message(b"no number")))[1][b"grpc-status"] == b"2"
+        assert (await wire.call(message(b"65")))[0] == message(b"A")
 
     asyncio.run(main())
+    assert [type(record.exc_info[1]) for record in caplog.records] == [ValueError]
 
 
 def test_replies_are_sent_without_nagles_delay():

@@ -21,8 +21,8 @@ def serve(request):
     return request.param.serve
 
 
-async def length(request):
-    return str(len(request)).encode()
+def length(request, respond):
+    respond(str(len(request)).encode())
 
 
 def call(address, request, method=EXCHANGE):
@@ -78,8 +78,8 @@ def served(serve, handler, client):
     return asyncio.run(main())
 
 
-async def echo(request):
-    return request
+def echo(request, respond):
+    respond(request)
 
 
 def test_one_channel_carries_many_calls_of_any_size_both_ways(serve):
@@ -96,9 +96,9 @@ def test_one_channel_carries_many_calls_of_any_size_both_ways(serve):
 def test_a_client_of_another_service_never_reaches_the_handler(serve):
     seen = []
 
-    async def note(request):
+    def note(request, respond):
         seen.append(request)
-        return b""
+        respond(b"")
 
     def client(address):
         with pytest.raises(grpc.RpcError) as refusal:
@@ -110,24 +110,25 @@ def test_a_client_of_another_service_never_reaches_the_handler(serve):
     assert seen == [b"ours"]
 
 
-def test_a_held_call_is_cancelled_when_its_client_goes(serve):
-    held, cancelled = threading.Event(), threading.Event()
+def test_answering_a_client_that_has_gone_harms_nobody(serve, caplog):
+    held, arrived = [], threading.Event()
 
-    async def hold(_):
-        held.set()
-        try:
-            await asyncio.Future()
-        finally:
-            cancelled.set()
+    def hold_the_first(request, respond):
+        held.append(respond)
+        arrived.set()
+        if request == b"second":
+            for each in held:
+                each(request)
 
     def client(address):
         with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-            pending = channel.unary_unary(EXCHANGE).future(b"")
-            assert held.wait(60)
+            pending = channel.unary_unary(EXCHANGE).future(b"first")
+            assert arrived.wait(60)
             assert not pending.done()
-        return cancelled.wait(60)
+        return call(address, b"second")
 
-    assert served(serve, hold, client)
+    assert served(serve, hold_the_first, client) == b"second"
+    assert not caplog.records
 
 
 def test_a_reset_connection_prints_nothing_and_other_errors_do(caplog):

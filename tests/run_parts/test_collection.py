@@ -26,6 +26,7 @@ from fastagents.collection.messages import (
 )
 from fastagents.collection.seat import Seat
 from fastagents_comms import replies, side_channels
+from fastagents_comms.calls import reply_of
 from fastagents_comms.lifeline import Lifeline
 from fastagents_comms.players import Launch, RestartLimits
 from harness import PATIENCE_S, posix_only
@@ -73,12 +74,12 @@ class Table:
         return [event for event in self.events if isinstance(event, kind)]
 
     async def connect(self, worker=0):
-        await self.seats[worker].exchange(hello())
-        return read_reply(await self.seats[worker].exchange(READY))
+        await reply_of(self.seats[worker].exchange, hello())
+        return read_reply(await reply_of(self.seats[worker].exchange, READY))
 
     async def call(self, request, worker=0):
         """The task that holds the reply, which may not have come yet."""
-        task = asyncio.ensure_future(self.seats[worker].exchange(request))
+        task = asyncio.ensure_future(reply_of(self.seats[worker].exchange, request))
         await settle()
         return task
 
@@ -91,7 +92,7 @@ class Table:
         await reply
 
     async def choices(self, agents, worker=0, **more):
-        reply = read_reply(await self.seats[worker].exchange(step(agents, **more)))
+        reply = read_reply(await reply_of(self.seats[worker].exchange, step(agents, **more)))
         return [action.discrete[0] for entry in reply.behaviors for action in entry.value.actions]
 
     async def first(self, kind):
@@ -138,7 +139,7 @@ async def test_past_its_allowance_a_decision_is_held_but_an_ending_runs_no_netwo
     await table.begin(limit=1)
     with monkeypatch.context() as patch:
         patch.delattr("fastagents.collection.acting.Actor.decide")
-        assert await table.seats[0].exchange(step([agent(done=True)])) == replies.step([])
+        assert await reply_of(table.seats[0].exchange, step([agent(done=True)])) == replies.step([])
     held = await table.call(step([agent(obs=[1])]))
     assert not held.done()
     table.dispatcher.obey([Allow("Walker", 2, 1)])
@@ -169,7 +170,7 @@ async def test_a_reset_carries_the_new_parameters_and_cuts_trajectories_and_memo
     table = Table()
     await table.begin()
     table.dispatcher.obey([SetParameters(b"second"), Reset()])
-    assert await table.seats[0].exchange(step([agent()])) == replies.step([], b"second", reset=True)
+    assert await reply_of(table.seats[0].exchange, step([agent()])) == replies.step([], b"second", reset=True)
     await table.choices([agent()])
     before, after = table.seen(Delivery)
     assert after.closed_streams == (before.records.stream[0],) != (after.records.stream[0],)
@@ -218,7 +219,7 @@ async def test_a_most_recent_statistic_comes_from_the_first_player_only():
 async def test_a_behavior_that_comes_back_with_other_sensors_is_refused_with_both_shapes():
     table = Table()
     await table.begin()
-    assert await table.seats[0].exchange(GOODBYE) == replies.STOP
+    assert await reply_of(table.seats[0].exchange, GOODBYE) == replies.STOP
     assert table.seen(EditorLeft)
     await table.connect()
     held = await table.call(step([agent(obs=[0, 0])], introduce=[KEY]))
@@ -232,7 +233,7 @@ async def test_a_behavior_that_comes_back_with_other_sensors_is_refused_with_bot
 @in_a_loop
 async def test_a_game_of_another_major_version_is_told_to_stop_and_ends_the_run():
     table = Table()
-    assert await table.seats[0].exchange(hello(api="0.15.0")) == replies.STOP
+    assert await reply_of(table.seats[0].exchange, hello(api="0.15.0")) == replies.STOP
     assert "communication version 0.15.0" in table.seen(Ended)[0].reason
 
 
@@ -279,7 +280,7 @@ async def test_a_player_whose_call_is_held_does_not_time_out(tmp_path):
         table.dispatcher.obey([Allow("Walker", 2, 1)])
         reply = await held
         watcher.cancel()
-        await table.seats[0].exchange(GOODBYE)
+        await reply_of(table.seats[0].exchange, GOODBYE)
         await table.seats[0].dismiss(3)
     assert reply != replies.STOP
     assert table.seen(Restarting) + table.seen(Ended) == []
