@@ -1,7 +1,9 @@
 """One behavior's agent records, read from a message into columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,7 @@ from fastagents_comms.errors import ProtocolError
 from fastagents_comms.observations import ObservationReader
 from fastagents_comms.specs import BehaviorSpec, Observations, Version
 
-_SCALARS = np.dtype(
-    [("id", "i4"), ("reward", "f4"), ("done", "?"), ("interrupted", "?"), ("group", "i4"), ("group_reward", "f4")]
-)
+_scalars_of = attrgetter("id", "reward", "done", "max_step_reached", "group_id", "group_reward")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +38,18 @@ class Fault:
 
 @dataclass(slots=True)
 class AgentRows:
-    """One brain's records in one message, in wire order. An id can occur twice: an episode's end, and a decision."""
+    """One brain's n records in one message, in wire order. An id can occur twice: an episode's end, and a decision.
+
+    The scalars are tuples, because a message is too short to repay making arrays of them.
+    """
 
     brain: Brain
-    agent_id: NDArray[np.int32]  # [n]
-    reward: NDArray[np.float32]  # [n], earned by the previous action
-    done: NDArray[np.bool_]  # [n]; every other row asks for a decision
-    interrupted: NDArray[np.bool_]  # [n], with done: the episode was cut off, as by Max Step
-    group_id: NDArray[np.int32]  # [n], 0 for none
-    group_reward: NDArray[np.float32]  # [n]
+    agent_id: tuple[int, ...]
+    reward: tuple[float, ...]  # earned by the previous action
+    done: tuple[bool, ...]  # every other row asks for a decision
+    interrupted: tuple[bool, ...]  # with done: the episode was cut off, as by Max Step
+    group_id: tuple[int, ...]  # 0 for none
+    group_reward: tuple[float, ...]
     obs: Observations
     allowed: NDArray[np.bool_]  # [n, sum of branches], the reverse of the wire's mask
     decisions: int
@@ -72,24 +75,15 @@ class AgentReader:
         self._choices = sum(spec.action_spec.discrete_branches)
 
     def read(self, agents: Sequence[Any]) -> AgentRows:
-        scalars = np.array(
-            [(a.id, a.reward, a.done, a.max_step_reached, a.group_id, a.group_reward) for a in agents], _SCALARS
-        )
-        done = scalars["done"]
+        ids, reward, done, interrupted, groups, group_reward = zip(*map(_scalars_of, agents), strict=True)
+        obs, allowed = self._observations.read(agents), self._allowed(agents)
         rows = AgentRows(
-            brain=self.brain,
-            agent_id=scalars["id"],
-            reward=scalars["reward"],
-            done=done,
-            interrupted=scalars["interrupted"],
-            group_id=scalars["group"],
-            group_reward=scalars["group_reward"],
-            obs=self._observations.read(agents),
-            allowed=self._allowed(agents),
-            decisions=len(agents) - int(np.count_nonzero(done)),
+            self.brain, ids, reward, done, interrupted, groups, group_reward, obs, allowed, done.count(False)
         )
-        for column in (rows.reward, rows.group_reward, *rows.obs):
-            if column.dtype != np.uint8 and np.count_nonzero(np.isfinite(column)) != column.size:
+        if not math.isfinite(sum(reward + group_reward)):  # as doubles, which no sum of finite floats overflows
+            return _cleaned(rows)
+        for sensor in obs:
+            if sensor.dtype != np.uint8 and 0 in np.isfinite(sensor).tobytes():  # far cheaper than `all`
                 return _cleaned(rows)
         return rows
 
@@ -108,7 +102,7 @@ class AgentReader:
 
 
 def _cleaned(rows: AgentRows) -> AgentRows:
-    columns = [rows.reward, rows.group_reward, *rows.obs]
+    columns = [np.array(rows.reward), np.array(rows.group_reward), *rows.obs]
     sensors = [sensor.name or number for number, sensor in enumerate(rows.brain.spec.observation_specs)]
     bad = [~np.isfinite(column.reshape(len(column), column[0].size)) for column in columns]
     first = next(number for number, flags in enumerate(bad) if flags.any())
@@ -116,6 +110,7 @@ def _cleaned(rows: AgentRows) -> AgentRows:
         what = ("a reward", "a group reward")[first]
     else:
         what = f"value {np.argwhere(bad[first])[0, 1]} of sensor '{sensors[first - 2]}'"
-    reward, group_reward, *obs = (np.nan_to_num(column, posinf=0, neginf=0) for column in columns)
+    sound = [np.nan_to_num(column, posinf=0, neginf=0) for column in columns]
+    reward, group_reward = (tuple(column.tolist()) for column in sound[:2])
     fault = Fault(np.any([flags.any(axis=1) for flags in bad], axis=0), what)
-    return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(obs), fault=fault)
+    return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(sound[2:]), fault=fault)

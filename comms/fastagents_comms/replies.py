@@ -1,6 +1,7 @@
 """The trainer's replies as bytes. All of a brain's actions are written at once, as rows of one byte table."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastagents_comms.agents import Brain
 COMMUNICATION_VERSION = "1.5.0"
 # Package 1.0.8 drops a trainer whose version reads as x.y.z above 0.25, and accepts one that it cannot parse.
 _PACKAGE_VERSION = "fastagents"
+_TABLES_KEPT = 16
 
 STOP: bytes = schema.UnityMessage(header={"status": schema.CLOSING}).SerializeToString()
 _OK: bytes = schema.UnityMessage(header={"status": schema.OK}).SerializeToString()
@@ -52,18 +54,23 @@ class ActionWriter:
         end = len(self._template)
         self._floats = slice(end - len(choice_field) - floats, end - len(choice_field))
         self._choices = slice(end - choices, end)
+        self._table = lru_cache(_TABLES_KEPT)(self._new_table)
 
     def write(self, continuous: NDArray[np.float32], discrete: NDArray[Any]) -> bytes:
-        count = len(continuous)
-        data = bytearray(self._template * count)
-        table = np.frombuffer(data, np.uint8).reshape(count, -1)
+        data, floats, choices = self._table(len(continuous))
         if self._legacy:
             continuous = np.concatenate([continuous, discrete], axis=1, dtype=np.float32)
         elif discrete.size:
-            table[:, self._choices] = discrete if self._width == 1 else _wide_varints(discrete, self._width)
+            choices[...] = discrete if self._width == 1 else _wide_varints(discrete, self._width)
         if continuous.size:
-            table[:, self._floats] = continuous.view(np.uint8)
-        return _field(1, self._key + _field(2, data))
+            floats[...] = continuous
+        return bytes(data)
+
+    def _new_table(self, count: int) -> tuple[bytearray, NDArray[np.float32], NDArray[np.uint8]]:
+        """The bytes for so many agents, and the places of their actions in them."""
+        data = bytearray(_field(1, self._key + _field(2, self._template * count)))
+        table = np.frombuffer(data, np.uint8)[-count * len(self._template) :].reshape(count, -1)
+        return data, table[:, self._floats].view(np.float32), table[:, self._choices]
 
 
 def _wide_varints(values: NDArray[Any], width: int) -> NDArray[Any]:
@@ -76,6 +83,6 @@ def _varint(value: int) -> bytes:
     return bytes((value,)) if value < 0x80 else bytes((value & 0x7F | 0x80,)) + _varint(value >> 7)
 
 
-def _field(number: int, payload: bytes | bytearray) -> bytes:
+def _field(number: int, payload: bytes) -> bytes:
     """A length-delimited field."""
     return bytes((number << 3 | 2,)) + _varint(len(payload)) + payload

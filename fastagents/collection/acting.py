@@ -60,8 +60,9 @@ class Actor:
 
     def decide(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
         """Also moves each message's `memories` on."""
-        count = sum(rows.decisions for rows in batch)
-        asking = None if count == sum(len(rows.done) for rows in batch) else ~_joined([rows.done for rows in batch])
+        ended = [done for rows in batch for done in rows.done]
+        count = ended.count(False)
+        asking = None if count == len(ended) else np.logical_not(ended)
         feed = {name: _joined([rows.obs[index] for rows in batch], asking) for index, name in self._sensors}
         if self._continuous:
             feed["normal_noise"] = self._rng.standard_normal((count, self._continuous), np.float32)
@@ -89,7 +90,7 @@ class Actor:
     def _recall(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Floats:
         recalled = []
         for rows, memory in zip(batch, memories, strict=True):
-            for agent, done in zip(rows.agent_id.tolist(), rows.done.tolist(), strict=True):
+            for agent, done in zip(rows.agent_id, rows.done, strict=True):
                 last = memory.pop(agent, self._blank_memory)
                 if not done:
                     recalled.append(last)
@@ -99,14 +100,14 @@ class Actor:
 def forget(rows: AgentRows, memory: Memories) -> None:
     """For a message in which every episode ends."""
     if memory:
-        for agent in rows.agent_id.tolist():
+        for agent in rows.agent_id:
             memory.pop(agent, None)
 
 
 def _remember(batch: Sequence[AgentRows], memories: Sequence[Memories], after: Floats) -> None:
     remaining = iter(after)
     for rows, memory in zip(batch, memories, strict=True):
-        for agent, done in zip(rows.agent_id.tolist(), rows.done.tolist(), strict=True):
+        for agent, done in zip(rows.agent_id, rows.done, strict=True):
             if done:
                 memory.pop(agent, None)  # an episode can end right after asking, in the same message
             else:

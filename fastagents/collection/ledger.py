@@ -1,5 +1,7 @@
 """One behavior's account in a collector: what has not been delivered yet, and how much more may be collected."""
 
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -84,14 +86,22 @@ class Ledger:
     def _spoilt_records(self) -> Flags | None:
         if not self._spoilt:
             return None
-        return np.concatenate([self._spoilt.get(at, np.zeros_like(rows.done)) for at, rows in enumerate(self._rows)])
+        return np.concatenate(
+            [self._spoilt.get(at, np.zeros(len(rows.done), np.bool_)) for at, rows in enumerate(self._rows)]
+        )
 
     def _records(self) -> Records:
         rows, decisions = self._rows, self._decisions
         counts = [len(message.done) for message in rows]
-        done = np.concatenate([message.done for message in rows])
+
+        def scalars(name: str, dtype: type) -> NDArray[Any]:
+            return np.fromiter(chain.from_iterable(map(attrgetter(name), rows)), dtype, sum(counts))
+
+        done = scalars("done", np.bool_)
 
         def spread(decided: NDArray[Any]) -> NDArray[Any]:
+            if len(decided) == len(done):
+                return decided
             column = np.zeros((len(done), *decided.shape[1:]), decided.dtype)
             column[~done] = decided
             return column
@@ -99,12 +109,12 @@ class Ledger:
         return Records(
             stream=np.repeat(np.array(self._streams, np.int64), counts),
             message=np.repeat(self._messages + np.arange(len(rows), dtype=np.int64), counts),
-            agent_id=np.concatenate([message.agent_id for message in rows]),
-            group_id=np.concatenate([message.group_id for message in rows]),
-            reward=np.concatenate([message.reward for message in rows]),
-            group_reward=np.concatenate([message.group_reward for message in rows]),
+            agent_id=scalars("agent_id", np.int32),
+            group_id=scalars("group_id", np.int32),
+            reward=scalars("reward", np.float32),
+            group_reward=scalars("group_reward", np.float32),
             done=done,
-            interrupted=np.concatenate([message.interrupted for message in rows]),
+            interrupted=scalars("interrupted", np.bool_),
             obs=tuple(map(np.concatenate, zip(*(message.obs for message in rows), strict=True))),
             allowed=np.concatenate([message.allowed for message in rows]),
             continuous=spread(np.concatenate([d.continuous for d in decisions])),

@@ -29,7 +29,7 @@ class Quarantine:
         spoilt = None
         if rows.fault is not None or sick:
             spoilt = np.zeros(len(rows.done), np.bool_) if rows.fault is None else rows.fault.rows.copy()
-            for index, (agent, done) in enumerate(zip(rows.agent_id.tolist(), rows.done.tolist(), strict=True)):
+            for index, (agent, done) in enumerate(zip(rows.agent_id, rows.done, strict=True)):
                 left = sick.pop(agent, 0)
                 if spoilt[index] or left:
                     left, spoilt[index] = _LONGEST if spoilt[index] else left - 1, True

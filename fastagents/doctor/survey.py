@@ -44,18 +44,18 @@ class SeenBehavior:
 
     def add(self, rows: AgentRows) -> None:
         self.decisions += rows.decisions
-        self.rewarded |= bool(rows.reward.any() or rows.group_reward.any())
+        self.rewarded |= any(rows.reward) or any(rows.group_reward)
         self.not_finite = self.not_finite or (rows.fault.what if rows.fault else None)
         for sensor, values in enumerate(rows.obs):
             self.peaks[sensor] = max(self.peaks.get(sensor, 0.0), float(np.abs(values).max(initial=0)))
         self._follow_agents(self.teams.setdefault(rows.brain.team, Team(rows.brain)), rows)
 
     def _follow_agents(self, team: Team, rows: AgentRows) -> None:
-        columns = (rows.agent_id, rows.group_id, rows.reward + rows.group_reward, rows.done)
-        for agent, group, reward, done in zip(*(column.tolist() for column in columns), strict=True):
+        columns = (rows.agent_id, rows.group_id, rows.reward, rows.group_reward, rows.done)
+        for agent, group, reward, group_reward, done in zip(*columns, strict=True):
             episode = team.playing.setdefault(agent, _Episode())
             episode.group = group
-            episode.reward += reward
+            episode.reward += reward + group_reward
             if not done:
                 episode.decisions += 1
             elif team.playing.pop(agent).decisions:

@@ -24,10 +24,10 @@ def test_records_become_columns_in_wire_order(conversation):
     ]
     (rows,) = conversation.read(step(agents, introduce=[KEY])).agents
     assert (rows.brain.behavior, rows.brain.team, rows.decisions) == ("Walker", 0, 2)
-    assert rows.agent_id.tolist() == [7, 7, 0]
-    assert rows.reward.tolist() == [2, 0, 0]
-    assert rows.done.tolist() == rows.interrupted.tolist() == [True, False, False]
-    assert (rows.group_id.tolist(), rows.group_reward.tolist()) == ([0, 4, 0], [0, 0.5, 0])
+    assert rows.agent_id == (7, 7, 0)
+    assert rows.reward == (2, 0, 0)
+    assert rows.done == rows.interrupted == (True, False, False)
+    assert (rows.group_id, rows.group_reward) == ((0, 4, 0), (0, 0.5, 0))
     assert rows.obs[0].tolist() == [[1], [2], [3]]
     assert rows.allowed.tolist() == [[True, True], [False, True], [True, True]]
 
@@ -92,4 +92,9 @@ def test_nan_and_infinity_are_named_and_replaced(conversation, bad, what):
     (rows,) = conversation.read(step([agent(obs=[3, 4]), agent(**bad)], introduce=[KEY])).agents
     assert (rows.fault.what, rows.fault.rows.tolist()) == (what, [False, True])
     assert rows.obs[0].tolist() in ([[3, 4], [1, 2]], [[3, 4], [1, 0]])
-    assert rows.reward.tolist() == rows.group_reward.tolist() == [0, 0]
+    assert rows.reward == rows.group_reward == (0, 0)
+
+
+def test_the_largest_finite_numbers_are_no_fault(conversation):
+    agents = [agent(number, [3e38], reward=3e38, group_reward=3e38) for number in range(3)]
+    assert conversation.read(step(agents, introduce=[KEY])).agents[0].fault is None

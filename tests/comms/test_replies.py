@@ -52,6 +52,14 @@ def test_actions_of_any_size_are_read_back_in_order(agents, size, branches, lega
     assert read == [(floats + choices, [], []) if legacy else ([], floats, choices) for floats, choices in rows]
 
 
+def test_a_later_write_leaves_an_earlier_one_alone():
+    def write(with_writer, count, value):
+        return with_writer.write(np.full((count, 1), value, np.float32), np.full((count, 1), value))
+
+    reused, cases = writer(1, [3]), [(count, value) for value in (1, 2) for count in (1, 1, *range(2, 40))]
+    assert [write(reused, *case) for case in cases] == [write(writer(1, [3]), *case) for case in cases]
+
+
 @pytest.mark.parametrize("reset", [False, True])
 def test_a_whole_reply_has_the_bytes_that_the_library_writes(reset):
     first = writer(2, [3], "A?team=0").write(np.array([[0.5, -1]], np.float32), np.array([[2]]))
