@@ -1,7 +1,7 @@
 """Swish layers and a linear head, forward and backward, for a fixed number of rows."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from fastagents_trainers.networks import MLP, Body
 
 _NARROW = 16  # MKL is several times slower at a product with fewer columns than at its transpose
-_swish_backward = torch.ops.aten.silu_backward.grad_input
-_swish: Any = torch._C._nn.silu  # what F.silu calls, which also takes `out`
 
 
 class Layer(NamedTuple):
@@ -34,9 +32,9 @@ class _Stage(NamedTuple):
 
     layer: Layer
     weight_t: Tensor
-    sums: Tensor
+    gate: Tensor  # the sigmoid of its sums, until `backward` makes it the slope of Swish
     output: Tensor
-    output_gradient: Tensor  # also that of `sums`, which replaces it
+    output_gradient: Tensor  # until that of its sums replaces it
     output_gradient_t: Tensor
 
 
@@ -46,25 +44,25 @@ class Stack:
     def __init__(self, layers: Sequence[Layer], rows: int) -> None:
         stages = []
         for layer in layers:
-            sums, output, gradient = layer.weight.new_empty(3, rows, len(layer.weight))
-            stages.append(_Stage(layer, layer.weight.T, sums, output, gradient, gradient.T))
+            gate, output, gradient = layer.weight.new_empty(3, rows, len(layer.weight))
+            stages.append(_Stage(layer, layer.weight.T, gate, output, gradient, gradient.T))
         *self._hidden, self._head = stages
         self._downwards = list(zip(stages[:0:-1], stages[-2::-1], strict=True))
         self._first = first = layers[0]
         self._input, self._input_gradient = first.weight.new_empty(2, rows, first.weight.shape[1])
         self._narrow = first.weight.new_empty(first.weight.T.shape) if first.weight.shape[1] < _NARROW else None
         self._narrow_t = None if self._narrow is None else self._narrow.T
-        self._ones = first.weight.new_ones(rows)
+        self._one, self._ones = first.weight.new_ones(()), first.weight.new_ones(rows)
 
     def forward(self, x: Tensor) -> Tensor:
         self._input = x
-        for layer, weight_t, sums, output, _, _ in self._hidden:
-            x = _swish(torch.addmm(layer.bias, x, weight_t, out=sums), out=output)
+        for layer, weight_t, gate, output, _, _ in self._hidden:
+            x = torch.addmm(layer.bias, x, weight_t, out=output).mul_(torch.sigmoid(output, out=gate))
         head = self._head
-        return torch.addmm(head.layer.bias, x, head.weight_t, out=head.sums)
+        return torch.addmm(head.layer.bias, x, head.weight_t, out=head.output)
 
     def backward(self, gradient: Tensor, *, to_weights: bool = True, to_input: bool = False) -> Tensor:
-        """From the gradient of the last `forward`'s output. Returns that of its input, with `to_input`."""
+        """Once after a `forward`, from the gradient of its output. Returns that of its input, with `to_input`."""
         by_output = gradient.t()
         for stage, below in self._downwards:
             layer = stage.layer
@@ -72,7 +70,7 @@ class Stack:
                 torch.mm(by_output, below.output, out=layer.weight_gradient)
                 torch.mv(by_output, self._ones, out=layer.bias_gradient)
             gradient, by_output = torch.mm(gradient, layer.weight, out=below.output_gradient), below.output_gradient_t
-            _swish_backward(gradient, below.sums, grad_input=gradient)
+            gradient.mul_(torch.lerp(below.output, self._one, below.gate, out=below.gate))  # needs no second exponential
         layer = self._first
         if to_weights:
             if self._narrow_t is None:
