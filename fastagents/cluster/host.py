@@ -210,15 +210,13 @@ class Host:
         if (first := self._at_first_step) is None or self._stopped:
             return []
         now, cores = self._usage.read(), usable_cores()
-        seconds = max(now.time_s - first.time_s, 1e-3)
-        used = min(cores, (now.cpu_s - first.cpu_s) / seconds)
-        idle = min(cores - used, (now.machine_idle_s - first.machine_idle_s) / seconds)
+        used, free = now.cores_since(first, cores)
         peak = self._usage.peak
         with self._lock:
             lost_s = self._stalls.lost_s
         collectors_s = now.learner_cpu_s + now.collectors_cpu_s  # the first is this process
         return [
             NodeLoad(
-                cores, used / cores, idle, collectors_s, now.players_cpu_s, peak.trainer_mb, peak.players_mb, lost_s
+                cores, used / cores, free, collectors_s, now.players_cpu_s, peak.trainer_mb, peak.players_mb, lost_s
             )
         ]

@@ -18,6 +18,7 @@ class Totals:
     resting_s: float = 0.0  # players waited because of --cpu-limit
     collector_s: float = 0.0  # the CPU time of the average collector, while players were free to run
     network_s: float = 0.0  # of `collecting_s`, what a cluster's collectors spent waiting for the network
+    paused_cpu_s: float = 0.0  # this process's CPU time during `learning_s`
 
     @property
     def seconds(self) -> float:
@@ -25,6 +26,10 @@ class Totals:
 
     def __sub__(self, earlier: "Totals") -> "Totals":
         return Totals(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
+
+    def idle_cores(self, free_cores: float, cpu_s: float) -> float:
+        """While players were free to run, and the run took `cpu_s`. What is idle in an update is no use to them."""
+        return max(0.0, free_cores - cpu_s / self.collecting_s) if self.collecting_s else 0.0
 
     def shares(self) -> dict[str, float]:
         """While players are free to run, a collector that is not computing is waiting for them."""
@@ -39,19 +44,23 @@ class Totals:
 
 
 class Meter:
-    def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
-        self._clock = clock
+    def __init__(
+        self, clock: Callable[[], float] = time.perf_counter, cpu_clock: Callable[[], float] = time.process_time
+    ) -> None:
+        self._clock, self._cpu_clock = clock, cpu_clock
         self._phase: Phase = "waiting"
-        self._since = clock()
+        self._since, self._cpu_since = clock(), cpu_clock()
         self._seconds: dict[Phase, float] = {"waiting": 0.0, "collecting": 0.0, "learning": 0.0, "resting": 0.0}
         self._cpu_s: dict[int, float] = {}
-        self._collector_s = 0.0
+        self._collector_s = self._paused_cpu_s = 0.0
         self._steps = 0
 
     def enter(self, phase: Phase) -> None:
-        now = self._clock()
+        now, cpu_now = self._clock(), self._cpu_clock()
         self._seconds[self._phase] += now - self._since
-        self._phase, self._since = phase, now
+        if self._phase == "learning":
+            self._paused_cpu_s += cpu_now - self._cpu_since
+        self._phase, self._since, self._cpu_since = phase, now, cpu_now
 
     def count(self, steps: int, collector: int, cpu_s: float, collectors: int) -> None:
         """`cpu_s` is that collector's total; what it spent before its first delivery is start-up."""
@@ -61,5 +70,5 @@ class Meter:
 
     def totals(self) -> Totals:
         self.enter(self._phase)
-        seconds = self._seconds
-        return Totals(self._steps, seconds["collecting"], seconds["learning"], seconds["resting"], self._collector_s)
+        phases = self._seconds["collecting"], self._seconds["learning"], self._seconds["resting"]
+        return Totals(self._steps, *phases, self._collector_s, paused_cpu_s=self._paused_cpu_s)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fastagents.speed.meter import Totals
+
 _MB = 2**20
 
 
@@ -12,7 +14,7 @@ class NodeLoad:
 
     cores: int = 0
     cpu_share: float = 0.0
-    idle_cores: float = 0.0
+    free_cores: float = 0.0  # that no other program used
     collectors_cpu_s: float = 0.0
     players_cpu_s: float = 0.0
     collectors_mb: float = 0.0  # at their peak
@@ -54,8 +56,8 @@ class NodeReport:
     weights_mb: float
 
     @classmethod
-    def of(cls, node: Node, seconds: float) -> "NodeReport":
-        load = node.load
+    def of(cls, node: Node, totals: Totals) -> "NodeReport":
+        load, seconds = node.load, totals.seconds
         return cls(
             name=node.name,
             players=node.players,
@@ -64,7 +66,7 @@ class NodeReport:
             steps_per_s=node.steps / seconds,
             cores=load.cores,
             cpu_share=load.cpu_share,
-            idle_cores=load.idle_cores,
+            idle_cores=totals.idle_cores(load.free_cores, load.cpu_share * load.cores * seconds),
             peak_memory_mb=load.collectors_mb + load.players_mb,
             network_share=min(1.0, load.network_s / seconds),
             records_mb=node.records_bytes / _MB,

@@ -16,7 +16,7 @@ class Report:
     shares: dict[str, float]  # of the run's time
     cpu_share: float  # of the cores that the run may use
     cores: float
-    idle_cores: float  # what neither the run nor another program used of them
+    idle_cores: float  # what neither the run nor another program used of them, while players were free to run
     cpu_s: dict[str, float]
     peak_memory_mb: dict[str, float]
     gpu_percent: float | None

@@ -30,6 +30,12 @@ class Usage:
     def cpu_s(self) -> float:
         return self.learner_cpu_s + self.collectors_cpu_s + self.players_cpu_s
 
+    def cores_since(self, first: "Usage", cores: float) -> tuple[float, float]:
+        """How many of these cores the run has used on average, and how many no other program has."""
+        seconds = max(self.time_s - first.time_s, 1e-3)
+        used = min(cores, (self.cpu_s - first.cpu_s) / seconds)
+        return used, min(cores, used + (self.machine_idle_s - first.machine_idle_s) / seconds)
+
 
 class UsageMonitor:
     """This process's children are the collectors. Whatever has Unity's port argument, or is below one, is a player."""

@@ -91,8 +91,7 @@ class Tuner:
             return
         gpu = run.usage.gpu_samples
         cores = run.plan.cpu_limit or run.plan.cores
-        seconds = now.time_s - first.time_s
-        used = min(cores, (now.cpu_s - first.cpu_s) / seconds)
+        used, free = now.cores_since(first, cores)
         nodes, peak, shares = run.crew.transport.nodes(), run.usage.peak, totals.shares()
         loads = [node.load for node in nodes]
         report = Report(
@@ -100,7 +99,7 @@ class Tuner:
             shares={**shares, "network": shares.get("network", 0.0)} if nodes else shares,
             cpu_share=used / cores,
             cores=cores,
-            idle_cores=min(cores - used, (now.machine_idle_s - first.machine_idle_s) / seconds),
+            idle_cores=totals.idle_cores(free, now.cpu_s - first.cpu_s - totals.paused_cpu_s),
             cpu_s={
                 "learner": now.learner_cpu_s,
                 "collectors": now.collectors_cpu_s + sum(load.collectors_cpu_s for load in loads),
@@ -115,7 +114,7 @@ class Tuner:
             collectors=len(run.crew.plans),
             editor=run.editor,
             overlap=overlap,
-            nodes=tuple(NodeReport.of(node, totals.seconds) for node in nodes),
+            nodes=tuple(NodeReport.of(node, totals) for node in nodes),
         )
         for line in report.lines():
             logger.info("%s", line)

@@ -73,10 +73,17 @@ def test_the_networks_share_comes_out_of_the_players_and_its_node_is_named():
         Node("near", 4, steps=100, load=NodeLoad(network_s=2)),
         Node("far", 4, steps=300, load=NodeLoad(network_s=6)),
     ]
-    shares = Totals(400, collecting_s=8, learning_s=2, collector_s=1, network_s=network_seconds(nodes)).shares()
+    totals = Totals(400, collecting_s=8, learning_s=2, collector_s=1, network_s=network_seconds(nodes))
+    shares = totals.shares()
     assert shares == pytest.approx({"players": 0.2, "collection": 0.1, "learning": 0.2, "network": 0.5})
-    each = tuple(NodeReport.of(node, 10) for node in nodes)
+    each = tuple(NodeReport.of(node, totals) for node in nodes)
     report = Report(40, shares, 0.3, 16, 10, {}, {}, None, None, "cpu", 8, 2, editor=False, overlap=False, nodes=each)
     assert "most of all for node far" in report.advice
     assert "Node far: 4 player(s), 30 steps/s, network 60%" in report.lines()[-2]
     assert "add a node" in replace(report, shares={"players": 1}).advice  # though the learner's machine is idle
+
+
+@pytest.mark.parametrize(("cpu_share", "idle_cores"), [(0.75, 0), (0.375, 8)])
+def test_a_node_that_rests_only_during_updates_has_no_idle_core(cpu_share, idle_cores):
+    node = Node("attic", 32, load=NodeLoad(16, cpu_share, free_cores=16))
+    assert NodeReport.of(node, Totals(400, collecting_s=6, learning_s=2)).idle_cores == idle_cores

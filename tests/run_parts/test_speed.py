@@ -13,6 +13,7 @@ from fastagents.speed.limit import Governor
 from fastagents.speed.meter import Meter, Totals
 from fastagents.speed.report import Report
 from fastagents.speed.speedometer import Speedometer, speed_remark
+from fastagents.speed.usage import Usage
 from fastagents_comms.errors import UserError
 
 
@@ -33,6 +34,20 @@ def test_time_is_shared_between_players_collection_and_learning():
         meter.count(100, collector, cpu_s, collectors=2)
     assert meter.totals().steps == 400
     assert meter.totals().shares() == {"players": 0.5, "collection": 0.3, "learning": 0.2}
+
+
+@pytest.mark.parametrize(("players_cpu_s", "of_others", "idle"), [(96, 0, 0), (48, 0, 8), (48, 5, 3)])
+def test_cores_count_as_idle_only_while_players_are_free_to_run(players_cpu_s, of_others, idle):
+    """On 16 cores, with a learner that takes one of them for 2 s of 8."""
+    clock, cpu = Clock(), Clock()
+    meter = Meter(clock, cpu)
+    for phase, seconds, cpu_s in [("waiting", 3, 3), ("collecting", 6, 0), ("learning", 2, 2)]:
+        meter.enter(phase)
+        clock.now += seconds
+        cpu.now += cpu_s
+    now = Usage(2, 0, players_cpu_s, machine_idle_s=(16 - of_others) * 8 - players_cpu_s - 2, time_s=8)
+    totals, (_, free) = meter.totals(), now.cores_since(Usage(time_s=0), 16)
+    assert totals.idle_cores(free, now.cpu_s - totals.paused_cpu_s) == idle
 
 
 REPORT = Report(1000, {}, 0.3, 16, 10, {}, {}, None, None, "cpu", 8, 2, editor=False, overlap=False)
