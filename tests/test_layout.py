@@ -5,6 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from fastagents import cli
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -53,3 +57,9 @@ def test_a_collector_never_loads_torch():
 
 def test_players_can_be_started_before_torch_is_loaded():
     assert "torch" not in loaded_by("fastagents.run", "fastagents.demo.cli")
+
+
+@pytest.mark.parametrize("command", cli._SUBCOMMANDS)
+def test_help_waits_for_no_large_library(command):
+    module = cli._SUBCOMMANDS[command][0].partition(":")[0]
+    assert not loaded_by("fastagents.cli", module) & {"numpy", "torch", "onnxruntime", "grpc", "ray"}

@@ -15,7 +15,6 @@ from typing import IO
 from fastagents import console
 from fastagents.cluster.access import DEFAULT_PORT, TOKEN_FILE, Address, own_ip_towards, parse_address, require_ray
 from fastagents.cluster.cache import COPY_BUILDS
-from fastagents.cluster.node import run_node
 from fastagents.plan import usable_cores
 from fastagents.stopping import stop_requests
 from fastagents_comms.errors import UserError
@@ -88,6 +87,8 @@ def _join(options: argparse.Namespace) -> None:
 
 
 def _run(options: argparse.Namespace, head: Address, ip: str, *, is_head: bool) -> None:
+    from fastagents.cluster.node import run_node  # it loads numpy, for which --help should not wait
+
     def ready() -> None:
         logger.info(
             "Node %s (process %d) %s, with room for %d players.", options.name, os.getpid(), _READY, options.players
