@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fastagents import demo
-from fastagents.collection.messages import CollectorPlan, SeatGroup, SeatPlan
+from fastagents.collection.messages import CollectorPlan, SeatGroup, SeatPlan, deal
 from fastagents.collection.transport import ONE_THREAD
 from fastagents.config import RunOptions
 from fastagents.plan import Plan
@@ -90,9 +90,7 @@ def plan_collectors(
     options: RunOptions, seats: list[SeatPlan], plan: Plan, seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
     """On this machine."""
-    count = plan.collectors
-    groups = [SeatGroup(tuple(seats[index::count]), loading_at_once(plan)) for index in range(count)]
-    return plan_groups(options, groups, seed, parameters)
+    return plan_groups(options, deal(seats, plan.collectors, loading_at_once(plan)), seed, parameters)
 
 
 def loading_at_once(plan: Plan) -> int:
@@ -120,8 +118,7 @@ def engine_frames(options: RunOptions) -> bytes:
 
 def plan_groups(options: RunOptions, groups: Sequence[SeatGroup], seed: int, parameters: bytes) -> list[CollectorPlan]:
     env, engine_settings = options.env_settings, engine_frames(options)
-    editor = env.env_path is None and not options.fastagents.demo
-    waits_for_play = editor and not options.chose("env_settings", "timeout_wait")
+    waits_for_play = options.uses_editor and not options.chose("env_settings", "timeout_wait")
     return [
         CollectorPlan(
             index=index,

@@ -32,6 +32,7 @@ from fastagents.collection.messages import (
     SeatGroup,
     SeatPlan,
     Stop,
+    deal,
 )
 from fastagents.collection.transport import ONE_THREAD, LocalCollectors
 from fastagents.plan import make_plan, usable_cores
@@ -129,8 +130,7 @@ class Host:
         """The groups hold nothing of this machine but its ports: `tell` adds how their players are started."""
         plan = make_plan(self._job.options.fastagents, len(workers), overlap=False)
         seats = [replace(self._seat(worker, next(self._ports)), launch=None) for worker in workers]
-        count = plan.collectors
-        return [SeatGroup(tuple(seats[at::count]), loading_at_once(plan), self._serial) for at in range(count)]
+        return deal(seats, plan.collectors, loading_at_once(plan), self._serial)
 
     def tell(self, instructions: Sequence[Instruction], round_trip_s: float, fetch: Callable[[Any], bytes]) -> None:
         """`fetch` turns the model of a policy into bytes."""

@@ -1,6 +1,7 @@
 """Everything that crosses between the supervisor and its collectors."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,10 @@ class SeatGroup:
     seats: tuple[SeatPlan, ...]
     loading_at_once: int
     host: int = -1
+
+
+def deal(seats: Sequence[SeatPlan], collectors: int, loading_at_once: int, host: int = -1) -> list[SeatGroup]:
+    return [SeatGroup(tuple(seats[index::collectors]), loading_at_once, host) for index in range(collectors)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -137,7 +137,7 @@ def _resolve_players(options: RunOptions, section: Node) -> EnvSettings:
         env = replace(env, env_path=None, env_args=None)
     if env.env_path is not None and not env.env_path.strip():
         raise section.at("env_path").error("the path is empty. Name a build, or leave it out to use the editor.")
-    if (env.num_envs > 1 or options.fastagents.auto_envs) and env.env_path is None and not options.fastagents.demo:
+    if (env.num_envs > 1 or options.fastagents.auto_envs) and options.uses_editor:
         players = "more" if options.fastagents.auto_envs else env.num_envs
         raise section.at("num_envs").error(
             f"{players} players need a build, because the editor is only one. "

@@ -39,7 +39,7 @@ def find_cluster_obstacles(options: RunOptions) -> Iterator[str]:
         parse_address(own.ray)
     except UserError as error:
         yield str(error)
-    if options.env_settings.env_path is None and not own.demo:
+    if options.uses_editor:
         yield "the editor cannot run on a cluster. Give --env a build, or leave --ray out."
     if own.acting == "learner":
         yield "with --acting learner every step would cross the network. Leave one of the two out."

@@ -185,6 +185,11 @@ class RunOptions:
     config_path: Annotated[str | None, NoKey()] = field(default=None, compare=False)
     typed: Annotated[frozenset[tuple[str, ...]], NoKey()] = field(default=frozenset(), compare=False)
 
+    @property
+    def uses_editor(self) -> bool:
+        """Whether the user presses Play, as opposed to our starting the game."""
+        return self.env_settings.env_path is None and not self.fastagents.demo
+
     def chose(self, section: str, key: str) -> bool:
         """Whether a setting was typed or differs from its default. A saved configuration.yaml lists every default."""
         settings = getattr(self, section)

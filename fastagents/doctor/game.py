@@ -20,7 +20,7 @@ def check_game(survey: Survey, target: Target) -> Iterator[Finding]:
         yield from _check_values(seen, target)
     if survey.fault:
         yield failure("Game", survey.fault)
-    elif survey.quit_early and target.launches:
+    elif survey.quit_early and not target.options.uses_editor:
         text = f"It quit by itself after {survey.played_s:.1f} s, and training would have to restart it each time."
         yield warning("Game", text, "Call EndEpisode when a round is over, and not Application.Quit.")
     elif survey.played_s:

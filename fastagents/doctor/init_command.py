@@ -49,7 +49,7 @@ def _init(target: Target, output: Path, *, force: bool) -> int:
         raise UserError("No behavior was found, so no config is written.")
     _write(output, starting_config(survey), force=force)
     then = "Once the failures above are fixed, train" if failed else "Train"
-    print(f"\nWrote {output}. {then} with this{'' if target.launches else ', and press Play'}:")
+    print(f"\nWrote {output}. {then} with this{', and press Play' if target.options.uses_editor else ''}:")
     print(f"    {command_line(_training_command(target, output))}")
     return 1 if failed else 0
 

@@ -39,14 +39,14 @@ def check_hardware() -> Iterator[Finding]:
 def check_ports(target: Target) -> Iterator[Finding]:
     """Those that the game would use; with no game, those of both the editor and builds."""
     reserved = _RESERVED if sys.platform == "win32" else ""
-    if not target.launches:
+    if target.options.uses_editor:
         if _is_free(ports.EDITOR_PORT):
             yield ok("Editor port", f"{ports.EDITOR_PORT} is free.")
         else:
             text = f"{ports.EDITOR_PORT} is taken, probably by another training run."
             fix = f"Stop that run before you train in the editor, which always uses this port.{reserved}"
             yield (failure if target.has_game else warning)("Editor port", text, fix)
-    if target.launches or not target.has_game:
+    if not (target.options.uses_editor and target.has_game):
         first = target.options.env_settings.base_port
         last = first if target.options.chose("env_settings", "base_port") else 65535
         free = next(filter(_is_free, range(first, last + 1)), None)

@@ -19,11 +19,6 @@ class Target:
     watch_s: float
     game_arguments: tuple[str, ...]  # the flags that start the same game for training; --env-args comes last
 
-    @property
-    def launches(self) -> bool:
-        """Whether we start the game, as opposed to the user pressing Play."""
-        return self.options.env_settings.env_path is not None or self.options.fastagents.demo
-
 
 def add_target_flags(parser: argparse.ArgumentParser, *, required: bool) -> None:
     section = parser.add_argument_group("the game")

@@ -43,10 +43,6 @@ class RunContext:
         return self.options.checkpoint_settings.inference
 
     @property
-    def editor(self) -> bool:
-        return self.options.env_settings.env_path is None and not self.options.fastagents.demo
-
-    @property
     def one_player(self) -> bool:
         return self.options.env_settings.num_envs == 1 and not self.options.fastagents.auto_envs
 

@@ -16,6 +16,7 @@ from fastagents.collection.messages import (
     SeatPlan,
     SetParameters,
     Stop,
+    deal,
 )
 from fastagents.collection.transport import Transport
 from fastagents_comms.errors import UserError
@@ -81,7 +82,7 @@ class Crew:
         """Ends every collector with its players, and starts the same players under this many."""
         seats = sorted((seat for plan in self.plans.values() for seat in plan.seats), key=lambda seat: seat.worker)
         at_once = max(1, sum(plan.loading_at_once for plan in self.plans.values()) // collectors)
-        self._successors = [SeatGroup(tuple(seats[index::collectors]), at_once) for index in range(collectors)]
+        self._successors = deal(seats, collectors, at_once)
         self.send([Stop()])
 
     def seat(self, groups: Sequence[SeatGroup]) -> None:

@@ -104,7 +104,7 @@ class Supervisor:
             case Met():
                 self._roster.meet(event)
                 self._advance(*self._roster)
-            case Listening() if self._run.editor:
+            case Listening() if self._run.options.uses_editor:
                 _ask_for_play()
             case Connected():
                 crew.connected.add(event.worker)

@@ -93,7 +93,7 @@ class Tuner:
         cores = run.plan.cpu_limit or run.plan.cores
         used, free = now.cores_since(first, cores)
         nodes, peak, shares = run.crew.transport.nodes(), run.usage.peak, totals.shares()
-        loads = [node.load for node in nodes]
+        loads, editor = [node.load for node in nodes], run.options.uses_editor
         report = Report(
             steps_per_s=totals.steps / totals.seconds,
             shares={**shares, "network": shares.get("network", 0.0)} if nodes else shares,
@@ -106,13 +106,13 @@ class Tuner:
                 "players": now.players_cpu_s + sum(load.players_cpu_s for load in loads),
             },
             peak_memory_mb={"trainer": peak.trainer_mb}
-            | ({} if run.editor else {"players": peak.players_mb + sum(load.players_mb for load in loads)}),
+            | ({} if editor else {"players": peak.players_mb + sum(load.players_mb for load in loads)}),
             gpu_percent=fmean(busy for busy, _ in gpu) if gpu else None,
             gpu_memory_mb=max(used for _, used in gpu) if gpu else None,
             device=run.placement.used.type,
             players=run.crew.players,
             collectors=len(run.crew.plans),
-            editor=run.editor,
+            editor=editor,
             overlap=overlap,
             nodes=tuple(NodeReport.of(node, totals) for node in nodes),
         )
