@@ -79,7 +79,7 @@ def test_the_fused_steps_are_the_eager_ones(kind, spec, keys):
         trainer = make_trainer(kind, spec, {"learning_rate": 0.01, "tau": 0.3}, {"normalize": True}, **keys)
         assert trainer.fuses
         if gaussian := trainer.actor.action_model.continuous:
-            gaussian.log_sigma.bias.data[0] = 2.0  # about half the rows are clipped
+            gaussian.log_sigma.bias.data[0] = 2.001  # clips some rows; at the bound itself, torch releases disagree
         game = Noise(trainer)
         game.deliver(100)
         trainer.update(trainer.take(), 0)

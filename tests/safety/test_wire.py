@@ -70,7 +70,7 @@ def test_every_field_is_read_as_it_was_written(shapes, branches, teams, data):
     for rows in read:
         listed = sent[rows.brain.key]
         for field, (column, _) in COLUMNS.items():
-            assert getattr(rows, column).tolist() == [agent[field] for agent in listed]
+            assert list(getattr(rows, column)) == [agent[field] for agent in listed]
         assert [list(sensor.shape[1:]) for sensor in rows.obs] == shapes
         assert (rows.decisions, rows.fault) == (sum(not agent["done"] for agent in listed), None)
         for row, agent in enumerate(listed):
