@@ -37,8 +37,11 @@ def step(agents_by_key, continuous, branches):
         "discrete_branch_sizes": branches,
     }
     brains = [{"brain_name": key, "action_spec": actions} for key in agents_by_key]
-    infos = {key: {"value": agents} for key, agents in agents_by_key.items()}
-    return request(rl_initialization_output={"brain_parameters": brains}, rl_output={"agentInfos": infos})
+    message = UnityMessageProto.FromString(request(rl_initialization_output={"brain_parameters": brains}))
+    for key, agents in agents_by_key.items():  # protobuf 4 takes no dict as the value of a map
+        for fields in agents:
+            message.unity_output.rl_output.agentInfos[key].value.add(**fields)
+    return message.SerializeToString()
 
 
 def exactly(size, elements):
