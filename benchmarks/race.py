@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import psutil
 import yaml
 
 from benchmarks.cases import LEARNING, SPEED, Case
@@ -30,7 +31,7 @@ CAVEAT = (
     "so training in the editor gains about 2x at most."
 )
 COLUMNS = ["Case", "Config", "Players", "Steps", "Peer steps/s", "Our steps/s", "Ratio"]
-COLUMNS += ["CPU s, peer / ours", "Peak MB, peer / ours", "Mean of the return curve, peer / ours"]
+COLUMNS += ["CPU s, peer / ours", "Peak MB, peer / ours", "Mean of the return curve, peer / ours", "Stolen"]
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -48,6 +49,11 @@ def write_config(case: Case, shared: Path, folder: Path) -> tuple[Path, int]:
     return path, sections[0]["max_steps"]
 
 
+def stolen_s() -> float:
+    """For how long a virtual machine's host has kept the average core from it. Only Linux tells."""
+    return fmean(getattr(core, "steal", 0.0) for core in psutil.cpu_times(percpu=True))
+
+
 def race(trainer: list[str], case: Case, seed: int, shared: Path) -> Result:
     """What the stand-in's harness saw, and under "report" our own bottleneck report."""
     with tempfile.TemporaryDirectory() as folder:
@@ -55,7 +61,9 @@ def race(trainer: list[str], case: Case, seed: int, shared: Path) -> Result:
         command = [sys.executable, "-B", str(shared / "player" / "race.py"), shlex.join(trainer), str(config)]
         command += [case.scene, f"--num-envs={case.players}", f"--flags=--seed {seed}", f"--folder={folder}"]
         command += [f"--player-args=--step-ms {case.step_ms}", f"--curve-steps={steps}"]
+        before = stolen_s()
         result: Result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        result["stolen"] = (stolen_s() - before) / result["wall_s"]
         if result["exit"] or result["refused"] or result["orphans"]:
             sys.exit(f"{trainer[0]} did not run cleanly: {result}\n{Path(folder, 'console.txt').read_text()[-2000:]}")
         for report in Path(folder).rglob("bottleneck.json"):
@@ -76,7 +84,8 @@ def row(name: str, case: Case, peer: list[Result], ours: list[Result]) -> list[s
     players = f"{case.players} at {case.step_ms:g} ms" if case.step_ms else str(case.players)
     cells = [name, f"`{case.config}.yaml`", players, f"{peer[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}"]
     cells += [f"{fast / slow:.1f}x", *(" / ".join(f"{v:,.0f}" for v in means(key)) for key in ("cpu_s", "peak_mb"))]
-    return [*cells, " / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (peer, ours))]
+    cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (peer, ours)))
+    return [*cells, " / ".join(f"{share:.0%}" for share in means("stolen"))]
 
 
 def find_peer(folder: Path, shared: Path) -> Path:
