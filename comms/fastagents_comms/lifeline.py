@@ -54,6 +54,9 @@ else:
     import os
     import signal
 
+    # Not a session of its own: Linux shares the CPU equally between sessions, whatever their processes' priority.
+    _OWN_GROUP: dict[str, Any] = {"process_group": 0} if sys.version_info >= (3, 11) else {"preexec_fn": os.setpgrp}
+
     class Lifeline:
         """A small watchdog process kills each child's process group, and so a launcher script's children too."""
 
@@ -62,7 +65,7 @@ else:
             self._watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
 
         def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-            process = subprocess.Popen(command, start_new_session=True, **options)
+            process = subprocess.Popen(command, **_OWN_GROUP, **options)
             self._tell(f"+{process.pid}\n")
             return process
 

@@ -1,6 +1,7 @@
 """What a run says about its speed, and the flags that change how much of the machine it takes."""
 
 import json
+import os
 
 import psutil
 import pytest
@@ -52,6 +53,8 @@ def test_a_cpu_limit_pins_every_process_at_low_priority(bench):
         for process in running.descendants():
             assert len(process.cpu_affinity()) == 1
             assert process.nice() >= 10
+            if hasattr(os, "getsid") and "--mlagents-port" in process.cmdline():
+                assert os.getsid(process.pid) == os.getsid(process.ppid())  # or Linux would ignore its priority
         running.interrupt()
         assert running.finish().code == 0
 
