@@ -24,6 +24,7 @@ class Plan:
     interop_threads: int
     most_torch_threads: int  # with overlap, the learner takes more while players have to wait for it
     cpu_limit: float | None  # in cores
+    learner_first: bool  # players that crowd the machine during updates do so at low priority
 
     def __str__(self) -> str:
         return (
@@ -45,13 +46,15 @@ def make_plan(own: OwnSettings, players: int, *, overlap: bool, cores: int | Non
     collectors = min(own.collectors or wanted, players)
     physical = min(cores, psutil.cpu_count(logical=False) or cores)
     threads = max(1, min(physical, (cores - collectors) // 2)) if overlap else physical
-    return Plan(cores, players, collectors, own.torch_threads or threads, own.interop_threads or 1, physical, limit)
+    threads = own.torch_threads or threads
+    learner_first = overlap and (own.auto_envs or players + threads > cores)
+    return Plan(cores, players, collectors, threads, own.interop_threads or 1, physical, limit, learner_first)
 
 
 def plan_for_cluster(plan: Plan, own: OwnSettings, players: int, collectors: int) -> Plan:
     """Each node has made its own plan for its collectors, which leaves this machine's cores to the learner."""
     threads = own.torch_threads or plan.most_torch_threads
-    return replace(plan, players=players, collectors=collectors, torch_threads=threads)
+    return replace(plan, players=players, collectors=collectors, torch_threads=threads, learner_first=False)
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -118,7 +118,8 @@ def _train(
         logger.info("Device: %s (%s).", device, reason)
         if advice:
             logger.warning("%s", advice)
-        logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
+        priority = ", at low priority" if plan.learner_first else ""
+        logger.info("Plan for %s. Players %s during updates%s.", plan, "keep running" if overlap else "pause", priority)
         curricula.announce()
         plugins = resources.enter_context(closing(Plugins(options, folder.path)))
         run = RunContext(

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -90,7 +91,8 @@ def plan_collectors(
     options: RunOptions, seats: list[SeatPlan], plan: Plan, seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
     """On this machine."""
-    return plan_groups(options, deal(seats, plan.collectors, loading_at_once(plan)), seed, parameters)
+    collectors = plan_groups(options, deal(seats, plan.collectors, loading_at_once(plan)), seed, parameters)
+    return [replace(collector, low_priority=plan.learner_first) for collector in collectors]
 
 
 def loading_at_once(plan: Plan) -> int:

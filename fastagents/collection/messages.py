@@ -55,6 +55,7 @@ class CollectorPlan:
     loading_at_once: int = 2
     bind: str | None = None  # an address to serve besides loopback
     use_grpcio: bool = False
+    low_priority: bool = False  # for it and its players
     host: int = -1  # in a cluster, the number of the process that starts it
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
+from fastagents.speed.limit import lower_priority
 from fastagents.speed.nodes import Node
 from fastagents.stopping import STOP_SIGNALS
 
@@ -102,6 +103,8 @@ def inherited(variables: dict[str, str]) -> Iterator[None]:
 def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
     for number in STOP_SIGNALS:  # stopping is the supervisor's decision
         signal.signal(number, lambda *_: None)
+    if plan.low_priority:
+        lower_priority()
 
     def receive() -> Sequence[Command]:
         try:

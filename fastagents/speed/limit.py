@@ -18,17 +18,23 @@ def limit_in_cores(limit: str, cores: int) -> float:
     return min(wanted, cores)
 
 
+def lower_priority() -> None:
+    """Of this process, and of the threads and children that it starts from now on."""
+    process = psutil.Process()
+    with contextlib.suppress(psutil.Error):
+        if sys.platform != "win32":
+            process.nice(max(_NICENESS, process.nice()))
+        elif process.nice() != psutil.IDLE_PRIORITY_CLASS:
+            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+
+
 def confine(cores: float) -> bool:
     """Lowers this process's priority and pins it to enough cores; children inherit both.
 
     Returns whether that alone keeps the limit. It does not for part of a core, nor on macOS, which cannot pin.
     """
+    lower_priority()
     process = psutil.Process()
-    with contextlib.suppress(psutil.Error):
-        if sys.platform == "win32":
-            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        else:
-            process.nice(max(_NICENESS, process.nice()))
     if hasattr(process, "cpu_affinity"):
         with contextlib.suppress(psutil.Error, OSError):
             process.cpu_affinity(process.cpu_affinity()[-math.ceil(cores) :])

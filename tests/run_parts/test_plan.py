@@ -36,6 +36,14 @@ def test_a_large_machine_is_used_and_overlap_leaves_room_for_players(machine):
     assert 4 < overlap.torch_threads < 16
 
 
+@pytest.mark.parametrize(
+    ("own", "players", "overlap", "first"),
+    [({}, 8, True, True), ({}, 8, False, False), ({}, 2, True, False), ({"auto_envs": True}, 1, True, True)],
+)
+def test_players_give_way_only_where_they_could_take_the_learners_cores(machine, own, players, overlap, first):
+    assert make_plan(OwnSettings(**own), players, overlap=overlap, cores=8).learner_first == first
+
+
 def test_flags_beat_the_plan_but_no_collector_is_idle():
     plan = make_plan(OwnSettings(torch_threads=9, interop_threads=2, collectors=5), 3, overlap=False, cores=1)
     assert (plan.torch_threads, plan.interop_threads, plan.collectors) == (9, 2, 3)

@@ -59,6 +59,20 @@ def test_a_cpu_limit_pins_every_process_at_low_priority(bench):
         assert running.finish().code == 0
 
 
+@pytest.mark.parametrize(("pacing", "gives_way"), [("--overlap", True), ("--sync", False)])
+def test_players_that_crowd_an_overlapping_learner_have_another_priority(bench, pacing, gives_way):
+    usual = psutil.Process().nice()
+    if usual not in (0, getattr(psutil, "NORMAL_PRIORITY_CLASS", 0)):
+        pytest.skip("the tests themselves run at another priority")
+    with bench.start(ENDLESS, pacing, "--torch-threads", psutil.cpu_count(), scene="Pick") as running:
+        running.wait_for("Connected new brain")
+        (player,) = [process for process in running.descendants() if "--mlagents-port" in process.cmdline()][-1:]
+        assert (player.nice() != usual) == gives_way
+        assert psutil.Process(running.process.pid).nice() == usual
+        running.interrupt()
+        assert ("at low priority" in running.finish().console) == gives_way
+
+
 def test_bind_warns_and_refuses_what_is_no_address(bench):
     config = {"behaviors": {"Pick": behavior(max_steps=100)}}
     assert "no authentication" in bench.learn(config, "--bind", "127.0.0.1", scene="Pick").logged("WARNING")[0]
