@@ -118,8 +118,9 @@ def _train(
         logger.info("Device: %s (%s).", device, reason)
         if advice:
             logger.warning("%s", advice)
-        priority = ", at low priority" if plan.learner_first else ""
-        logger.info("Plan for %s. Players %s during updates%s.", plan, "keep running" if overlap else "pause", priority)
+        logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
+        if plan.learner_first:
+            logger.info("Players run at low priority, so that they do not hold the learner up.")
         curricula.announce()
         plugins = resources.enter_context(closing(Plugins(options, folder.path)))
         run = RunContext(

@@ -5,6 +5,7 @@ import multiprocessing
 import psutil
 import pytest
 
+from fastagents.demo.account import read_account
 from fastagents_trainers.ppo.trainer import PPOTrainer
 from harness import behavior, is_alive, wait_until
 
@@ -59,15 +60,22 @@ def test_weights_that_turn_nan_do_not_replace_the_last_checkpoint(bench):
 def test_a_killed_collector_is_replaced_and_its_episodes_join_no_others(bench, monkeypatch):
     update = PPOTrainer.update
 
+    def players():
+        accounts = bench.folder.glob("account-*")
+        return len({entry["pid"] for account in accounts for entry in read_account(account, "parameter")})
+
     def kill_once(trainer, work, step):
         if trainer.version == 1:
+            wait_until(lambda: players() == 2, "the slower player")
             multiprocessing.active_children()[0].kill()
+        elif trainer.version == 5:
+            wait_until(lambda: players() == 4, "the slower of the new players")
         return update(trainer, work, step)
 
     monkeypatch.setattr(PPOTrainer, "update", kill_once)
     run = bench.learn(PICK, "--num-envs", 2, scene="Pick")
     assert "Starting another, with new players" in run.logged("WARNING")[0]
-    assert len({entry["pid"] for entry in run.account("parameter")}) == 4
+    assert players() == 4
     assert run.mean_return() > 0.7
     assert set(run.scalars("Pick")["Environment/Episode Length"].values()) == {0}
 
