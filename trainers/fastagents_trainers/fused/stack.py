@@ -70,9 +70,8 @@ class Stack:
                 torch.mm(by_output, below.output, out=layer.weight_gradient)
                 torch.mv(by_output, self._ones, out=layer.bias_gradient)
             gradient, by_output = torch.mm(gradient, layer.weight, out=below.output_gradient), below.output_gradient_t
-            gradient.mul_(
-                torch.lerp(below.output, self._one, below.gate, out=below.gate)
-            )  # needs no second exponential
+            slope = torch.lerp(below.output, self._one, below.gate, out=below.gate)  # needs no second exponential
+            gradient.mul_(slope)
         layer = self._first
         if to_weights:
             if self._narrow_t is None:
