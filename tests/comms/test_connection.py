@@ -194,6 +194,7 @@ def test_no_sequence_of_frames_raises_and_nothing_is_written_to_a_client_that_ha
         await wire.call(message(b""))
         for parts in sequence:
             wire.server.data_received(frames.frame(*parts))
+        assert len(wire.server._calls) <= 4
         wire.server.connection_lost(None)
         wire.written = b""
         for respond in held:
