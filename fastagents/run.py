@@ -90,8 +90,8 @@ def _train(
         usage = resources.enter_context(UsageMonitor())
         governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
         if own.ray is None:
-            crew = local_crew(options, plan, seed, folder.logs, curricula.frames(), inbox, resources)
-        elif remote := cluster_crew(options, seed, folder.logs, curricula.frames(), inbox, resources):
+            crew = local_crew(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
+        elif remote := cluster_crew(options, seed, folder.player_logs, curricula.frames(), inbox, resources):
             crew, plan = remote, plan_for_cluster(plan, own, remote.players, len(remote.plans))
         else:
             beacon.progress = replace(beacon.progress, state="stopped")

@@ -23,7 +23,9 @@ AUTOSAVE = "autosave.pt"
 PROGRESS = "progress.json"  # these two are in run_logs
 STOP = "stop"
 _FORCING = "forcing"  # in run_logs, from the start of a run with --force until it has a checkpoint
-_NOT_RESULTS = ("run_logs/Player-*.log", *(f"run_logs/{name}" for name in (LOCK, _FORCING, PROGRESS, STOP)), "*.tmp")
+_INFERENCE = "inference"  # in run_logs
+_PLAYER_LOGS = ("Player-*.log", f"{_INFERENCE}/Player-*.log")
+_NOT_RESULTS = (*(f"run_logs/{name}" for name in (*_PLAYER_LOGS, LOCK, _FORCING, PROGRESS, STOP)), "*.tmp")
 
 
 class RunFolder:
@@ -32,6 +34,8 @@ class RunFolder:
         self._rules = options.checkpoint_settings
         self.path = run_path(self._rules.results_dir, self._rules.run_id)
         self.logs = self.path / "run_logs"
+        # A starting player replaces the log of its number, which may be that of a player in training.
+        self.player_logs = self.logs / _INFERENCE if self._rules.inference else self.logs
         self._behaviors = BehaviorFolders(self.path)
 
     def behavior(self, name: str) -> Path:
@@ -89,6 +93,8 @@ class RunFolder:
             self.logs.mkdir(parents=True, exist_ok=True)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot create {self.logs}: {error}. Change --results-dir or --run-id.") from None
+        with contextlib.suppress(OSError):  # a run in a read-only folder can still be watched
+            self.player_logs.mkdir(exist_ok=True)
 
     def initial_weights(self, name: str, settings: TrainerSettings) -> Path | None:
         """The checkpoint that `init_path` or `--initialize-from` names for a behavior, if either does."""

@@ -48,6 +48,12 @@ def behavior_folders(run: Path) -> list[Path]:
     return sorted({path.parent for path in run.glob("*/*.pt")})
 
 
+def own_behavior_folders(run: Path, status: Status) -> list[Path]:
+    """The folders that hold a checkpoint of this run, and not only those of a run that --force replaced."""
+    folders = behavior_folders(run)
+    return [folder for folder in folders if not all(map(status.is_of_earlier_run, folder.glob("*.pt")))]
+
+
 def last_checkpoint(folder: Path, status: Status) -> Found | None:
     """None if the run has saved none. Raises if all of them are damaged. Changes nothing."""
     damaged: list[DamagedError] = []

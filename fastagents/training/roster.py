@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fastagents.collection.messages import Met
 from fastagents.config import settings_for
-from fastagents.results.recovery import behavior_folders
+from fastagents.results.recovery import own_behavior_folders
 from fastagents.training.behavior import Behavior
 from fastagents.training.context import RunContext
 from fastagents.training.rival import Rival, Rivals
@@ -45,7 +45,8 @@ class Roster:
         run = self._run
         if not run.options.checkpoint_settings.resume or run.timers.elapsed_s > self._first_met_s + _LATECOMER_S:
             return True
-        return set(behavior_folders(run.folder.path)) <= {run.folder.behavior(name) for name in self._behaviors}
+        met = {run.folder.behavior(name) for name in self._behaviors}
+        return met.issuperset(own_behavior_folders(run.folder.path, run.status))
 
     def meet(self, event: Met) -> None:
         """Every name is looked up, and every model loaded, before anything is written."""
