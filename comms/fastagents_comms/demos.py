@@ -1,5 +1,6 @@
 """Reads the `.demo` files of Unity's Demonstration Recorder."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator
@@ -17,7 +18,9 @@ from .brains import MAX_ACTIONS, action_spec
 from .errors import ProtocolError, UserError
 from .observations import ObservationReader
 from .schema import message_class
-from .specs import ActionSpec, BehaviorSpec, Demonstrations, Observations, Version, describe
+from .specs import HUGE_BY_NATURE, ActionSpec, BehaviorSpec, Demonstrations, Observations, Version, describe
+
+logger = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 1 << 32
 BRAIN_OFFSET = 33  # the metadata is padded to this length, so that the recorder can rewrite it in place
@@ -36,7 +39,7 @@ class _Recording:
     declared: ActionSpec  # by the brain parameters, which leave out actuator components
     record: NDArray[np.int64]
     continuous: NDArray[np.float32]
-    discrete: NDArray[np.int64]
+    discrete: NDArray[np.float64]  # as written, so perhaps outside the branches
     reward: NDArray[np.float32]
     done: NDArray[np.bool_]
 
@@ -51,10 +54,17 @@ def load_demonstrations(
 
     A file does not say which package recorded it, so `package` and `image_layout` are those of the game in training.
     """
-    recordings = []
+    recordings, empty = [], []
     for file in _find_files(Path(path)):
         with _naming(file):
-            recordings.append(_read_recording(file, package, image_layout))
+            if recording := _read_recording(file, package, image_layout):
+                recordings.append(recording)
+            else:
+                empty.append(file)
+    if not recordings:
+        raise UserError(f"The demonstration {empty[0]} is empty: it holds no complete step. Record for longer.")
+    for file in empty:
+        logger.warning("The demonstration %s is empty: it holds no complete step, so it is left out.", file)
     spec = expected or BehaviorSpec(recordings[0].reader.specs, _recorded_actions(recordings))
     for recording in recordings:
         declared_fit = _declares(recording, expected) if expected else recording.declared == recordings[0].declared
@@ -66,14 +76,16 @@ def load_demonstrations(
                 "Record it again with the agent as it is now."
             )
     starts = np.cumsum([0] + [len(recording.records) for recording in recordings[:-1]])
+    discrete = np.concatenate([each.discrete for each in recordings])
     return Demonstrations(
         spec=spec,
         obs=_unpack_observations(recordings, Path(path)),
         record=np.concatenate([start + each.record for start, each in zip(starts, recordings, strict=True)]),
-        continuous=np.concatenate([each.continuous for each in recordings]),
-        discrete=np.concatenate([each.discrete for each in recordings]),
+        continuous=np.nan_to_num(np.concatenate([each.continuous for each in recordings]), posinf=0, neginf=0),
+        discrete=np.where(_in_branches(discrete, spec), discrete, 0).astype(np.int64),
         reward=np.concatenate([each.reward for each in recordings]),
         done=np.concatenate([each.done for each in recordings]),
+        action_fault=next(filter(None, (_action_fault(each, spec) for each in recordings)), None),
     )
 
 
@@ -113,21 +125,26 @@ def _delimited(data: memoryview, at: int) -> tuple[memoryview, int] | None:
 
 
 def _split_file(path: Path) -> tuple[Any, list[memoryview]]:
-    """The brain parameters and the packed records."""
+    """The brain parameters and the packed records. A recorder that saw no decision may have written neither."""
     size = path.stat().st_size
     if size > MAX_FILE_BYTES:
         raise ProtocolError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. Record several files.")
     data = memoryview(path.read_bytes())
     head, brain = _delimited(data, 0), _delimited(data, BRAIN_OFFSET)
-    if head is None or brain is None:
-        raise ProtocolError("It is cut short, or is not a .demo file." if data else "It is empty.")
-    meta = _Meta.FromString(bytes(head[0]))
+    meta = _Meta.FromString(bytes(head[0])) if head else None
+    if not data or (meta is not None and not meta.steps and len(data) <= BRAIN_OFFSET):
+        return None, []
+    if head is None or meta is None or brain is None:
+        raise ProtocolError("It is cut short, or is not a .demo file.")
     if meta.api_version not in (0, 1):
         raise ProtocolError(f"Its format version is {meta.api_version}, and only 0 and 1 are known.")
 
-    # A recorder that was never closed leaves the count at 0, and perhaps half a record.
+    # A recorder that was never closed leaves the count at 0, and perhaps half a record. One that was closed ends the
+    # file with a copy of the metadata, which is no record, even when the count is 0.
     records: list[memoryview] = []
     at = brain[1]
+    if data[at:] == head[0]:
+        at = len(data)
     while (meta.steps == 0 or len(records) < meta.steps) and (found := _delimited(data, at)) and found[0]:
         records.append(found[0])
         at = found[1]
@@ -136,8 +153,11 @@ def _split_file(path: Path) -> tuple[Any, list[memoryview]]:
     return _Brain.FromString(bytes(brain[0])), records
 
 
-def _read_recording(path: Path, package: Version | None, image_layout: str) -> _Recording:
+def _read_recording(path: Path, package: Version | None, image_layout: str) -> _Recording | None:
+    """Returns None for a recording without a complete step."""
     brain, records = _split_file(path)
+    if not records:
+        return None
     declared = action_spec(brain)
     actions, rewards, terminals = [], [], []
     for packed in records:
@@ -148,7 +168,7 @@ def _read_recording(path: Path, package: Version | None, image_layout: str) -> _
     done = np.array(terminals, bool)
     record = np.flatnonzero(~done[:-1]).astype(np.int64)
     if not len(record):
-        raise ProtocolError("It holds no complete step. Record for longer.")
+        return None
 
     # The recorder writes a record before the decision that it asks for, so the action is in the next record. Unity's
     # own example files instead keep each action beside its observation, which leaves their last record without one.
@@ -159,15 +179,11 @@ def _read_recording(path: Path, package: Version | None, image_layout: str) -> _
     continuous = np.array([values for values, _ in chosen], np.float32)
     discrete = np.array([values for _, values in chosen], np.float64)
     reward = np.array(rewards, np.float32)[record + 1]
-    if not (np.isfinite(continuous).all() and np.isfinite(reward).all()):
-        raise ProtocolError("An action or a reward in it is NaN or infinite.")
-    if not ((discrete >= 0) & (discrete < MAX_ACTIONS)).all():
-        raise ProtocolError("A discrete action in it is negative or absurdly large.")
+    if not np.isfinite(reward).all():
+        raise ProtocolError("A reward in it is NaN or infinite.")
 
     reader = _make_reader(_Pair.FromString(bytes(records[0])).agent, package, image_layout)
-    return _Recording(
-        path, records, reader, declared, record, continuous, discrete.astype(np.int64), reward, done[record + 1]
-    )
+    return _Recording(path, records, reader, declared, record, continuous, discrete, reward, done[record + 1])
 
 
 def _action_values(action: Any, declared: ActionSpec) -> tuple[list[float], list[float]]:
@@ -191,7 +207,8 @@ def _recorded_actions(recordings: list[_Recording]) -> ActionSpec:
     """The first recording's actions. Where branch sizes are undeclared or too small, the choices made give them."""
     first = recordings[0]
     count = first.discrete.shape[1]
-    sizes = np.max([each.discrete.max(axis=0) + 1 for each in recordings if each.discrete.shape[1] == count], axis=0)
+    choices = np.concatenate([each.discrete for each in recordings if each.discrete.shape[1] == count])
+    sizes = choices.max(axis=0, initial=0, where=choices < MAX_ACTIONS).astype(np.int64) + 1
     if len(first.declared.discrete_branches) == count > 0:
         sizes = np.maximum(sizes, first.declared.discrete_branches)
     return ActionSpec(first.continuous.shape[1], tuple(sizes.tolist()))
@@ -209,8 +226,29 @@ def _fits(recording: _Recording, spec: BehaviorSpec) -> bool:
         [sensor.shape for sensor in recording.reader.specs] == [tuple(each.shape) for each in spec.observation_specs]
         and recording.continuous.shape[1] == spec.action_spec.continuous_size
         and recording.discrete.shape[1] == len(branches)
-        and bool((recording.discrete < np.array(branches)).all())
     )
+
+
+def _in_branches(discrete: NDArray[np.float64], spec: BehaviorSpec) -> NDArray[np.bool_]:
+    return (discrete >= 0) & (discrete < np.array(spec.action_spec.discrete_branches))
+
+
+def _action_fault(recording: _Recording, spec: BehaviorSpec) -> str | None:
+    """Describes the first action that the behavior cannot take, and the fix."""
+    if len(outside := np.argwhere(~_in_branches(recording.discrete, spec))):
+        row, branch = outside[0]
+        size = spec.action_spec.discrete_branches[branch]
+        return (
+            f"The demonstration {recording.path} has the action {recording.discrete[row, branch]:.10g} in discrete "
+            f"branch {branch}, whose size of {size} allows 0 to {size - 1}. Make the agent's Heuristic() write only "
+            "those, or enlarge the branch in Behavior Parameters, and then record again."
+        )
+    if len(invalid := np.argwhere(~np.isfinite(recording.continuous))):
+        return (
+            f"In the demonstration {recording.path}, continuous action {invalid[0, 1]} is NaN or infinite. "
+            "Make the agent's Heuristic() write numbers from -1 to 1, and then record again."
+        )
+    return None
 
 
 def _unpack_observations(recordings: list[_Recording], path: Path) -> Observations:
@@ -232,8 +270,8 @@ def _unpack_observations(recordings: list[_Recording], path: Path) -> Observatio
             for start in range(0, len(recording.records), chunk):
                 agents = [_Pair.FromString(bytes(each)).agent for each in recording.records[start : start + chunk]]
                 for index, (column, values) in enumerate(zip(columns, recording.reader.read(agents), strict=True)):
-                    if values.dtype != np.uint8 and not np.isfinite(values).all():
-                        raise ProtocolError(f"An observation of sensor {index} in it is NaN or infinite.")
+                    if values.dtype != np.uint8 and not (abs(values) < HUGE_BY_NATURE).all():
+                        raise ProtocolError(f"An observation of sensor {index} in it is NaN, infinite or huge.")
                     column[at : at + len(agents)] = values if values.dtype == column.dtype else values / np.float32(255)
                 at += len(agents)
     return columns

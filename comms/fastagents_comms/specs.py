@@ -8,6 +8,8 @@ from mlagents_envs.base_env import ActionSpec, BehaviorSpec, DimensionProperty, 
 from numpy.typing import NDArray
 
 __all__ = [
+    "HUGE",
+    "HUGE_BY_NATURE",
     "ActionSpec",
     "BehaviorSpec",
     "Demonstrations",
@@ -24,6 +26,9 @@ __all__ = [
 Observations = tuple[NDArray[Any], ...]
 Version = tuple[int, int, int]
 
+HUGE = 1e8  # a reward or an observation of this size is taken for a fault of the game
+HUGE_BY_NATURE = 1e15  # the same for an observation that is huge from the start, such as a timestamp
+
 
 @dataclass(frozen=True, slots=True)
 class Demonstrations:
@@ -36,6 +41,7 @@ class Demonstrations:
     discrete: NDArray[Any]  # int64 [rows, branches]
     reward: NDArray[Any]  # float32 [rows]
     done: NDArray[Any]  # bool [rows]
+    action_fault: str | None = None  # why the actions cannot be learnt from; the invalid ones have become zeros
 
 
 def parse_version(text: str) -> Version | None:

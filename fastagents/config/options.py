@@ -6,7 +6,7 @@ A field is a YAML key, and a `Flag` in its annotation makes it a flag as well: n
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from fastagents_trainers.settings import Amount, Count, Range, Required, TrainerSettings
+from fastagents_trainers.settings import Amount, Count, FilePath, Range, Required, TrainerSettings
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ UnityFloat = Annotated[float, Range(-3.4028235e38, 3.4028235e38)]
 
 @dataclass(frozen=True)
 class EnvSettings:
-    env_path: Annotated[str | None, Flag("the Unity build; without one, wait for the editor", "--env")] = None
+    env_path: Annotated[FilePath | None, Flag("the Unity build; without one, wait for the editor", "--env")] = None
     env_args: Annotated[tuple[str, ...] | None, Flag("pass the rest of the line to the build")] = None
     base_port: Annotated[int, Range(1, 65535), Flag("player i uses this port + i")] = 5005
     num_envs: Annotated[Count, Flag("copies of the build to run, or auto", word="auto")] = 1
@@ -66,7 +66,7 @@ class CheckpointSettings:
     force: Annotated[bool, Flag("overwrite a run of the same id")] = False
     train_model: Annotated[bool, Flag(None, "--train")] = False
     inference: Annotated[bool, Flag("act without learning")] = False
-    results_dir: Annotated[str, Flag("the results folder")] = "results"
+    results_dir: Annotated[FilePath, Flag("the results folder")] = "results"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Whatever mlagents-learn accepts gets the value that it gets there, with a warnin
 """
 
 import math
+import os
 import re
 from collections.abc import Collection
 
@@ -47,6 +48,12 @@ def read_str(node: Node) -> str:
     elif re.fullmatch("[\u2018-\u201e].*[\u2018-\u201e]", value):
         node.warn(f"the curly quotes in {node.shown} are part of the text. Use straight ones, or none.")
     return value
+
+
+def read_path(node: Node) -> str:
+    """Backslashes separate folders on every system, unless a file really has them in its name."""
+    value = read_str(node)
+    return value if os.path.exists(value) else value.replace("\\", os.sep)
 
 
 def read_choice(node: Node, allowed: Collection[str]) -> str:

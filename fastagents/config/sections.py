@@ -12,6 +12,7 @@ from fastagents.config.options import CompletionCriteria, NoKey, TorchSettings
 from fastagents_trainers.settings import (
     CloningSettings,
     Follows,
+    IsPath,
     MemorySettings,
     NetworkSettings,
     Range,
@@ -71,6 +72,8 @@ def read(field: Field, node: Node) -> Any:
         return scalars.read_choice(node, get_args(field.kind))
     if get_origin(field.kind) is tuple:
         return _read_tuple(get_args(field.kind), node)
+    if field.marked(IsPath):
+        return scalars.read_path(node)
     value = _SCALARS[field.kind](node)
     for limits in field.marked(Range):
         scalars.check_range(node, value, limits)

@@ -12,6 +12,9 @@ from fastagents_comms.demos import load_demonstrations
 from fastagents_comms.errors import UserError
 from fastagents_comms.schema import message_class
 from fastagents_comms.specs import ActionSpec
+from fastagents_trainers.settings import CloningSettings, GAILSettings
+from made_records import vector_spec
+from replay_games import Noise, make_trainer
 from shared_data import SHARED, needs_shared
 
 Meta, Brain, Pair = map(message_class, ("DemonstrationMeta", "Brain", "DemonstrationPair"))
@@ -93,7 +96,7 @@ def test_actuator_components_are_missing_from_the_brain_but_fit(tmp_path):
     assert spec.action_spec == ActionSpec(1, (5, 2))
     fitting = spec._replace(action_spec=ActionSpec(1, (6, 3)))
     assert load_demonstrations(path, fitting).spec == fitting
-    for actions in (ActionSpec(1, (4, 3)), ActionSpec(1, (6, 4)), ActionSpec(0, (6, 3)), ActionSpec(1, (3,))):
+    for actions in (ActionSpec(1, (6, 4)), ActionSpec(0, (6, 3)), ActionSpec(1, (3,))):
         with pytest.raises(UserError, match="but the behavior has"):
             load_demonstrations(path, spec._replace(action_spec=actions))
 
@@ -116,9 +119,9 @@ BAD_FILES = {
     "should hold 99 steps": lambda path: write(path, TWO_EPISODES, steps=99),
     "version is 7": lambda path: write(path, TWO_EPISODES, version=7),
     "observation of sensor 0": lambda path: write(path, [*TWO_EPISODES, pair(np.nan, continuous=[0])]),
-    "NaN or infinite": lambda path: write(path, [*TWO_EPISODES, pair(0, continuous=[np.inf])]),
+    "or huge": lambda path: write(path, [*TWO_EPISODES, pair(3e38, continuous=[0])]),
+    "NaN or infinite": lambda path: write(path, [*TWO_EPISODES, pair(0, np.inf, continuous=[0])]),
     "changes from step to step": lambda path: write(path, [*TWO_EPISODES, pair(0, continuous=[0, 0])]),
-    "negative": lambda path: write(path, [pair(0, discrete=[-1])] * 2, legacy_sizes=[2]),
 }
 
 
@@ -128,6 +131,50 @@ def test_bad_files_are_named(tmp_path, message):
     with pytest.raises(UserError, match=message) as caught:
         load_demonstrations(tmp_path / "bad.demo")
     assert "bad.demo" in str(caught.value)
+
+
+EMPTY_FILES = {
+    "no bytes": lambda path: path.touch(),
+    "only metadata": lambda path: path.write_bytes(delimited(Meta(api_version=1)).ljust(33, b"\0")),
+    "never closed": lambda path: write(path, []),
+    "closed": lambda path: path.write_bytes(
+        delimited(meta := Meta.FromString(b"\x08\x01\x12\x04take\x20\x01")).ljust(33, b"\0")
+        + delimited(Brain(actions={"continuous": 1}))
+        + meta.SerializeToString()
+    ),
+    "one record": lambda path: write(path, TWO_EPISODES[:1]),
+}
+
+
+@pytest.mark.parametrize("kind", EMPTY_FILES)
+def test_an_empty_recording_is_named_and_does_not_block_its_folder(tmp_path, monkeypatch, kind):
+    warnings = []
+    monkeypatch.setattr(demos.logger, "warning", lambda text, *values: warnings.append(text % values))
+    EMPTY_FILES[kind](tmp_path / "a.demo")
+    with pytest.raises(UserError, match=r"a\.demo is empty"):
+        load_demonstrations(tmp_path)
+    write(tmp_path / "b.demo", TWO_EPISODES)
+    assert load_demonstrations(tmp_path).reward.tolist() == [1, 2, 3]
+    assert ["a.demo is empty" in warning for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("action", "words"),
+    [
+        ({"continuous": [0], "discrete": [1, 4]}, "the action 4 in discrete branch 1, whose size of 4"),
+        ({"continuous": [0], "discrete": [-1, 0]}, "the action -1 in discrete branch 0"),
+        ({"continuous": [np.nan], "discrete": [0, 0]}, "continuous action 0 is NaN"),
+    ],
+)
+def test_an_invalid_action_is_refused_only_where_actions_are_read(tmp_path, action, words):
+    pairs = [pair(0, continuous=[0], discrete=[0, 0]), pair(1, **action)]
+    path = write(tmp_path / "a.demo", pairs, actions={"continuous": 1, "branch_count": 2, "branches": [2, 4]})
+    spec = vector_spec([1], 1, [2, 4])
+    demo = {"": load_demonstrations(path, spec)}
+    Noise(make_trainer("sac", spec, demos=demo, reward_signals={"gail": GAILSettings()})).update()
+    for keys in {"reward_signals": {"gail": GAILSettings(use_actions=True)}}, {"behavioral_cloning": CloningSettings()}:
+        with pytest.raises(UserError, match=rf"a\.demo.*{words}.*Heuristic\(\)"):
+            make_trainer("sac", spec, demos=demo, **keys)
 
 
 def test_a_file_above_the_limit(tmp_path, monkeypatch):

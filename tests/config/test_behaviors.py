@@ -184,6 +184,22 @@ def test_missing_demos_are_obstacles_until_they_exist(config, tmp_path):
     assert config(content).obstacles == ()
 
 
+def test_paths_written_on_windows_are_found_on_every_system(config, tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "b.demo").touch()
+    keys = [r"reward_signals: {gail: {demo_path: a\b.demo}}", r"behavioral_cloning: {demo_path: .\a}"]
+    loaded = config(kart(*keys, r"init_path: a\b.pt") + r"env_settings: {env_path: a\b}", "--results-dir", r"a\c")
+    options = loaded.options
+    paths = options.behaviors["Kart"].init_path, options.env_settings.env_path, options.checkpoint_settings.results_dir
+    assert loaded.obstacles == ()
+    assert [(tmp_path / path).parent for path in paths] == [tmp_path / "a"] * 3
+
+
+def test_a_folder_whose_name_holds_a_backslash_is_still_found(config, tmp_path):
+    (tmp_path / r"a\c").mkdir(parents=True)
+    assert config(kart("max_steps: 5"), "--results-dir", r"a\c").options.checkpoint_settings.results_dir == r"a\c"
+
+
 def test_defaults_that_cannot_train_are_refused_once_they_are_used(config, tmp_path):
     (tmp_path / "real.demo").touch()
     loaded = config(

@@ -30,6 +30,12 @@ class Required:
     """The config must give this key, although the field has a default."""
 
 
+@dataclass(frozen=True)
+class IsPath:
+    """The text is a path, which may have been written on Windows."""
+
+
+FilePath = Annotated[str, IsPath()]
 Count = Annotated[int, Range(1)]
 Amount = Annotated[int, Range(0)]
 Positive = Annotated[float, Range(0, low_excluded=True)]
@@ -85,7 +91,7 @@ class GAILSettings(RewardSignalSettings):
     encoding_size: Count | None = None
     use_actions: bool = False
     use_vail: bool = False
-    demo_path: Annotated[str, Required()] = ""
+    demo_path: Annotated[FilePath, Required()] = ""
 
 
 REWARD_SIGNALS: dict[str, type[RewardSignalSettings]] = {
@@ -98,7 +104,7 @@ REWARD_SIGNALS: dict[str, type[RewardSignalSettings]] = {
 
 @dataclass(frozen=True)
 class CloningSettings:
-    demo_path: Annotated[str, Required()] = ""
+    demo_path: Annotated[FilePath, Required()] = ""
     steps: Amount = 0
     strength: NonNegative = 1.0
     samples_per_update: Amount = 0
@@ -199,7 +205,7 @@ class TrainerSettings:
     reward_signals: dict[str, RewardSignalSettings] = field(
         default_factory=lambda: {"extrinsic": RewardSignalSettings()}
     )
-    init_path: str | None = None
+    init_path: FilePath | None = None
     keep_checkpoints: int = 5  # 0 or less keeps all
     even_checkpoints: bool = False  # only a record: the loader applies it to `checkpoint_interval`
     max_steps: Amount = 500000  # may exceed 64 bits

@@ -16,8 +16,10 @@ def _shapes(spec: BehaviorSpec) -> tuple[object, ...]:
     return sensors, actions.continuous_size, tuple(actions.discrete_branches)
 
 
-def find_demonstrations(spec: BehaviorSpec, demonstrations: Mapping[str, Demonstrations], path: str) -> Demonstrations:
-    """Those at `path`, if the behavior can learn from them."""
+def find_demonstrations(
+    spec: BehaviorSpec, demonstrations: Mapping[str, Demonstrations], path: str, *, with_actions: bool = True
+) -> Demonstrations:
+    """Returns those at `path`, if the behavior can learn from them. `with_actions` says whether actions are read."""
     found = demonstrations[path]
     if _shapes(found.spec) != _shapes(spec):
         raise UserError(
@@ -26,6 +28,8 @@ def find_demonstrations(spec: BehaviorSpec, demonstrations: Mapping[str, Demonst
         )
     if not len(found.record):
         raise UserError(f"The demonstrations in {path} hold no complete step. Record a longer one.")
+    if with_actions and found.action_fault:
+        raise UserError(found.action_fault)
     return found
 
 

@@ -34,8 +34,8 @@ def make_signals(
         elif isinstance(options, RNDSettings):
             signals[name] = RND(spec, options, device)
         elif isinstance(options, GAILSettings):
-            experts = ExpertRows(find_demonstrations(spec, demonstrations, options.demo_path), device, action_scale)
-            signals[name] = GAIL(spec, options, experts, device)
+            recorded = find_demonstrations(spec, demonstrations, options.demo_path, with_actions=options.use_actions)
+            signals[name] = GAIL(spec, options, ExpertRows(recorded, device, action_scale), device)
         else:
             signals[name] = Extrinsic(options)
     return signals
