@@ -12,9 +12,18 @@ from numpy.typing import NDArray
 from fastagents_comms.brains import action_spec
 from fastagents_comms.errors import ProtocolError
 from fastagents_comms.observations import ObservationReader
-from fastagents_comms.specs import BehaviorSpec, Observations, Version
+from fastagents_comms.specs import HUGE, HUGE_BY_NATURE, BehaviorSpec, Observations, Version
 
 _scalars_of = attrgetter("id", "reward", "done", "max_step_reached", "group_id", "group_reward")
+_HUGE_SQUARED = 0.99 * HUGE**2  # with room for rounding
+
+_NOT_FINITE = ("NaN or infinite", "Look for a division by zero, or a physics body that has flown off.")
+_TOO_LARGE = (
+    "too large to learn from (100 million or more)",
+    "Look for float.MaxValue or a physics body that has flown off, or scale the value down.",
+)
+_CAPPED = "Such a reward counts as the largest ordinary one with its sign, and NaN counts as 0."
+_SKIPPED = "Training skips such observations, and credits their rewards to the agent's last sound action."
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +39,17 @@ class Brain:
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """Some records held NaN or infinity, which has been replaced by zeros."""
+    """Some records held NaN, infinity or a huge number.
 
-    rows: NDArray[np.bool_]  # [n]
-    what: str  # the first such number, in words
+    Such an observation has become 0. Such a reward has become -HUGE or HUGE, or 0 if it was NaN.
+    """
+
+    records: int  # how many
+    spoilt: NDArray[np.bool_]  # [n], those in which it was an observation
+    what: str  # the first such number, in words. The other fields are about that number too
+    problem: str
+    consequence: str
+    fix: str
 
 
 @dataclass(slots=True)
@@ -73,6 +89,8 @@ class AgentReader:
         spec = BehaviorSpec(self._observations.specs, action_spec(parameters))
         self.brain = Brain(parameters.name, *split_key(parameters.name), spec, self._observations.byte_images)
         self._choices = sum(spec.action_spec.discrete_branches)
+        self._float_sensors = [index for index, as_bytes in enumerate(self.brain.byte_images) if not as_bytes]
+        self._limits: dict[int, NDArray[np.float32]] = {}  # by float sensor, one for each of its values
 
     def read(self, agents: Sequence[Any]) -> AgentRows:
         ids, reward, done, interrupted, groups, group_reward = zip(*map(_scalars_of, agents), strict=True)
@@ -80,12 +98,38 @@ class AgentReader:
         rows = AgentRows(
             self.brain, ids, reward, done, interrupted, groups, group_reward, obs, allowed, done.count(False)
         )
-        if not math.isfinite(sum(reward + group_reward)):  # as doubles, which no sum of finite floats overflows
-            return _cleaned(rows)
-        for sensor in obs:
-            if sensor.dtype != np.uint8 and 0 in np.isfinite(sensor).tobytes():  # far cheaper than `all`
-                return _cleaned(rows)
+        if not self._limits:
+            self._limits = {index: _limits(obs[index]) for index in self._float_sensors}
+        # One norm for each column is the cheapest test that NaN, infinity and every huge number fail.
+        if not math.hypot(*reward, *group_reward) < HUGE:
+            return self._cleaned(rows)
+        for index in self._float_sensors:
+            sensor = obs[index]
+            if not float(np.vdot(sensor, sensor)) < _HUGE_SQUARED and not (abs(sensor) < self._limits[index]).all():
+                return self._cleaned(rows)
         return rows
+
+    def _cleaned(self, rows: AgentRows) -> AgentRows:
+        rewards, obs = np.array([rows.reward, rows.group_reward]), list(rows.obs)
+        bad_rewards, spoilt = ~(abs(rewards) < HUGE), np.zeros(len(rows.done), np.bool_)
+        found = [
+            (what, values[bad][0], _CAPPED)
+            for what, values, bad in zip(("a reward", "a group reward"), rewards, bad_rewards, strict=True)
+            if bad.any()
+        ]
+        for index, limits in self._limits.items():
+            if (bad := ~(abs(obs[index]) < limits)).any():
+                by_row, name = bad.reshape(len(bad), -1), self.brain.spec.observation_specs[index].name or index
+                found.append((f"value {np.argwhere(by_row)[0, 1]} of sensor '{name}'", obs[index][bad][0], _SKIPPED))
+                spoilt |= by_row.any(axis=1)
+                obs[index] = np.where(bad, np.float32(0), obs[index])
+        if not found:
+            return rows
+        what, value, consequence = found[0]
+        problem, fix = _TOO_LARGE if math.isfinite(value) else _NOT_FINITE
+        fault = Fault(int((spoilt | bad_rewards.any(axis=0)).sum()), spoilt, what, problem, consequence, fix)
+        reward, group_reward = map(tuple, np.nan_to_num(rewards).clip(-HUGE, HUGE).tolist())
+        return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(obs), fault=fault)
 
     def _allowed(self, agents: Sequence[Any]) -> NDArray[np.bool_]:
         if not self._choices:
@@ -101,16 +145,7 @@ class AgentReader:
         return allowed
 
 
-def _cleaned(rows: AgentRows) -> AgentRows:
-    columns = [np.array(rows.reward), np.array(rows.group_reward), *rows.obs]
-    sensors = [sensor.name or number for number, sensor in enumerate(rows.brain.spec.observation_specs)]
-    bad = [~np.isfinite(column.reshape(len(column), column[0].size)) for column in columns]
-    first = next(number for number, flags in enumerate(bad) if flags.any())
-    if first < 2:
-        what = ("a reward", "a group reward")[first]
-    else:
-        what = f"value {np.argwhere(bad[first])[0, 1]} of sensor '{sensors[first - 2]}'"
-    sound = [np.nan_to_num(column, posinf=0, neginf=0) for column in columns]
-    reward, group_reward = (tuple(column.tolist()) for column in sound[:2])
-    fault = Fault(np.any([flags.any(axis=1) for flags in bad], axis=0), what)
-    return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(sound[2:]), fault=fault)
+def _limits(first: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The size from which each value of a sensor is a fault, given the sensor's rows in a player's first message."""
+    by_nature = ((abs(first) >= HUGE) & (abs(first) < HUGE_BY_NATURE)).mean(axis=0) > 0.5
+    return np.where(by_nature, HUGE_BY_NATURE, HUGE).astype(np.float32)

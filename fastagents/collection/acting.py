@@ -1,5 +1,6 @@
 """Runs a policy's acting graph on the agents of several messages at once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,26 @@ from numpy.typing import NDArray
 from fastagents.collection.messages import Policy, Weights
 from fastagents.collection.served import Arrays, ServedNetwork
 from fastagents_comms.agents import AgentRows
-from fastagents_trainers.experience import Floats, Ids
+from fastagents_trainers.experience import CROWD, PATIENCE, Floats, Ids
 
-Memories = dict[int, Floats]  # by agent id; an agent without an entry is at the start of an episode
+
+class Memories:
+    """The LSTM memories of one stream's agents. An agent without one is at the start of an episode."""
+
+    def __init__(self) -> None:
+        self.by_agent: dict[int, Floats] = {}
+        self._at_last_sweep: dict[int, Floats] = {}
+        self._messages = 0
+
+    def count_message(self) -> None:
+        """Now and then forgets the agents that have vanished without a last step."""
+        self._messages += 1
+        if self._messages % PATIENCE == 0:
+            silent = [agent for agent, memory in self.by_agent.items() if memory is self._at_last_sweep.get(agent)]
+            if len(silent) > CROWD:
+                for agent in silent:
+                    del self.by_agent[agent]
+            self._at_last_sweep = dict(self.by_agent)
 
 
 @dataclass(slots=True)
@@ -55,7 +73,8 @@ class Actor:
             self._sensors = [(index, name) for index, name in self._sensors if name in inputs]
             memory_size = inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0
         self._continuous = policy.brain.spec.action_spec.continuous_size
-        self._choices = sum(policy.brain.spec.action_spec.discrete_branches)
+        self._branches = policy.brain.spec.action_spec.discrete_branches
+        self._choices = sum(self._branches)
         self._blank_memory = np.zeros(memory_size, np.float32)
 
     def decide(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
@@ -75,8 +94,10 @@ class Actor:
             feed["recurrent_in"] = self._recall(batch, memories)
 
         out = self._network.run(feed)
+        if (self._continuous and not _sound(out["continuous"])) or (self._choices and not _sound(out["entropy"])):
+            out = self._repaired(out, feed)
         if self._blank_memory.size:
-            _remember(batch, memories, out["recurrent_out"])
+            _remember(batch, memories, feed["recurrent_in"], out["recurrent_out"])
         nothing = np.empty((count, 0), np.float32)
         return Decisions(
             for_unity=out.get("continuous_for_unity", nothing),
@@ -87,11 +108,23 @@ class Actor:
             memory=feed.get("recurrent_in", nothing),
         )
 
+    def _repaired(self, out: Arrays, feed: Arrays) -> Arrays:
+        """Where the network overflowed, an agent gets zeros, and the first allowed choice of each branch."""
+        count = len(out["entropy"])
+        sound = np.all([np.isfinite(column).reshape(count, -1).all(axis=1) for column in out.values()], axis=0)
+        out = {name: column.copy() for name, column in out.items()}
+        for column in out.values():
+            column[~sound] = 0
+        if self._choices:
+            masks = np.split(feed["action_masks"][~sound], np.cumsum(self._branches)[:-1], axis=1)
+            out["discrete"][~sound] = np.column_stack([mask.argmax(axis=1) for mask in masks])
+        return out
+
     def _recall(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Floats:
         recalled = []
         for rows, memory in zip(batch, memories, strict=True):
             for agent, done in zip(rows.agent_id, rows.done, strict=True):
-                last = memory.pop(agent, self._blank_memory)
+                last = memory.by_agent.pop(agent, self._blank_memory)
                 if not done:
                     recalled.append(last)
         return np.array(recalled)
@@ -99,19 +132,29 @@ class Actor:
 
 def forget(rows: AgentRows, memory: Memories) -> None:
     """For a message in which every episode ends."""
-    if memory:
+    if memory.by_agent:
         for agent in rows.agent_id:
-            memory.pop(agent, None)
+            memory.by_agent.pop(agent, None)
 
 
-def _remember(batch: Sequence[AgentRows], memories: Sequence[Memories], after: Floats) -> None:
+def _remember(batch: Sequence[AgentRows], memories: Sequence[Memories], before: Floats, after: Floats) -> None:
+    if any(rows.fault for rows in batch):  # training skips a spoilt observation, so the memory does too
+        spoilt = [rows.fault.spoilt if rows.fault else np.zeros(len(rows.done), np.bool_) for rows in batch]
+        asking = np.logical_not([done for rows in batch for done in rows.done])
+        after = np.where(_joined(spoilt, asking)[:, None], before, after)
     remaining = iter(after)
     for rows, memory in zip(batch, memories, strict=True):
+        by_agent = memory.by_agent
         for agent, done in zip(rows.agent_id, rows.done, strict=True):
             if done:
-                memory.pop(agent, None)  # an episode can end right after asking, in the same message
+                by_agent.pop(agent, None)  # an episode can end right after asking, in the same message
             else:
-                memory[agent] = next(remaining)
+                by_agent[agent] = next(remaining)
+        memory.count_message()
+
+
+def _sound(values: Floats) -> bool:
+    return math.isfinite(np.vdot(values, values))  # far cheaper than testing each
 
 
 def _joined(parts: list[NDArray[Any]], keep: NDArray[np.bool_] | None = None) -> NDArray[Any]:

@@ -37,8 +37,7 @@ from fastagents_comms.specs import describe
 class _Stream:
     number: int
     ledger: Ledger
-    memories: Memories = field(default_factory=dict)
-    sick: dict[int, int] = field(default_factory=dict)
+    memories: Memories = field(default_factory=Memories)
 
 
 @dataclass(slots=True, eq=False)
@@ -173,7 +172,7 @@ class Dispatcher:
             for rows in turn.step.agents:
                 actor = self._actors[rows.brain.key]
                 stream = turn.session.streams.get(rows.brain.key) or self._open_stream(turn.session, rows.brain)
-                spoilt = stream.ledger.quarantine.screen(rows, stream.sick, turn.session.worker)
+                spoilt = stream.ledger.quarantine.screen(rows, turn.session.worker)
                 if actor.policy.record:
                     stream.ledger.add_rows(stream.number, rows, spoilt)
                 if rows.decisions:

@@ -144,7 +144,7 @@ class Delivery:
     behavior: str
     opponent_decisions: int
     records: Records | None = None
-    spoilt: Flags | None = None  # the records of episodes that held NaN or infinity
+    spoilt: Flags | None = None  # the records whose observations held NaN, infinity or a huge number
     closed_streams: tuple[int, ...] = ()
     messages: int = 0  # these three describe `records`
     decisions: int = 0

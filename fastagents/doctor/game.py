@@ -52,9 +52,8 @@ def _check_shapes(seen: SeenBehavior) -> Iterator[Finding]:
 
 def _check_values(seen: SeenBehavior, target: Target) -> Iterator[Finding]:
     name = shorten(seen.name)
-    if seen.not_finite:
-        text = f"{name} sent NaN or infinity as {seen.not_finite}. Training leaves such episodes out."
-        yield failure("Values", text, "Look for a division by zero, or a physics body that has flown off.")
+    if bad := seen.bad_value:
+        yield failure("Values", f"In {name}, {bad.what} is {bad.problem}. {bad.consequence}", bad.fix)
     if seen.decisions <= seen.agents:  # one look says too little
         return
     for index, sensor in enumerate(seen.spec.observation_specs):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastagents_comms.agents import AgentRows, Brain
+from fastagents_comms.agents import AgentRows, Brain, Fault
 from fastagents_comms.conversation import Hello
 from fastagents_comms.specs import BehaviorSpec
 
@@ -36,7 +36,7 @@ class SeenBehavior:
     episodes: int = 0  # those that ended, as are the two totals
     total_length: int = 0
     total_reward: float = 0.0
-    not_finite: str | None = None  # the first NaN or infinity, in words
+    bad_value: Fault | None = None  # the first
 
     @property
     def agents(self) -> int:
@@ -45,7 +45,7 @@ class SeenBehavior:
     def add(self, rows: AgentRows) -> None:
         self.decisions += rows.decisions
         self.rewarded |= any(rows.reward) or any(rows.group_reward)
-        self.not_finite = self.not_finite or (rows.fault.what if rows.fault else None)
+        self.bad_value = self.bad_value or rows.fault
         for sensor, values in enumerate(rows.obs):
             self.peaks[sensor] = max(self.peaks.get(sensor, 0.0), float(np.abs(values).max(initial=0)))
         self._follow_agents(self.teams.setdefault(rows.brain.team, Team(rows.brain)), rows)

@@ -45,12 +45,13 @@ class Behavior:
         self._brain = brain
         self._run = run
         self._keys: dict[int, str] = {}  # by team
-        self._assembler = Assembler()
         self._lost_streams: list[int] = []
 
         self._settings_text = settings_text(to_plain(settings))
         logger.info("Hyperparameters for behavior name %s: \n%s", self.name, self._settings_text)
         self.model = Model(brain, settings, package, run)
+        extrinsic = self.model.trainer.signals.get("extrinsic")
+        self._assembler = Assembler(extrinsic.gamma if extrinsic else 1.0)
         self.step = self._summarized = self._checkpointed = self.model.first_step
         self._saved_at_s, self._saved = run.timers.elapsed_s, (self.step, self.model.trainer.version)
         self.board = Scoreboard(self.name, settings, run, self.step, groups=self.model.trainer.trains_groups)

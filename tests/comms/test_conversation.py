@@ -81,20 +81,30 @@ def test_a_key_is_free_text_and_a_team(key, parts):
 
 
 @pytest.mark.parametrize(
-    ("bad", "what"),
-    [
-        ({"reward": math.nan, "obs": [1, 2]}, "a reward"),
-        ({"group_reward": math.inf, "obs": [1, 2]}, "a group reward"),
-        ({"obs": [1, -math.inf]}, "value 1 of sensor '0'"),
-    ],
+    ("value", "problem"), [(math.nan, "NaN"), (-math.inf, "NaN"), (3.4e38, "too large"), (-1e8, "too large")]
 )
-def test_nan_and_infinity_are_named_and_replaced(conversation, bad, what):
-    (rows,) = conversation.read(step([agent(obs=[3, 4]), agent(**bad)], introduce=[KEY])).agents
-    assert (rows.fault.what, rows.fault.rows.tolist()) == (what, [False, True])
-    assert rows.obs[0].tolist() in ([[3, 4], [1, 2]], [[3, 4], [1, 0]])
-    assert rows.reward == rows.group_reward == (0, 0)
+def test_an_observation_that_cannot_be_used_is_named_and_its_reward_kept(conversation, value, problem):
+    (rows,) = conversation.read(step([agent(obs=[3, 4]), agent(obs=[1, value], reward=-1)], introduce=[KEY])).agents
+    assert (rows.fault.what, rows.fault.spoilt.tolist()) == ("value 1 of sensor '0'", [False, True])
+    assert problem in rows.fault.problem
+    assert (rows.obs[0].tolist(), rows.reward) == ([[3, 4], [1, 0]], (0, -1))
 
 
-def test_the_largest_finite_numbers_are_no_fault(conversation):
-    agents = [agent(number, [3e38], reward=3e38, group_reward=3e38) for number in range(3)]
-    assert conversation.read(step(agents, introduce=[KEY])).agents[0].fault is None
+@pytest.mark.parametrize(("value", "kept"), [(math.nan, 0), (-math.inf, -1e8), (1e20, 1e8)])
+@pytest.mark.parametrize(("key", "what"), [("reward", "a reward"), ("group_reward", "a group reward")])
+def test_a_reward_that_cannot_be_used_is_named_and_spoils_no_observation(conversation, key, what, value, kept):
+    (rows,) = conversation.read(step([agent(), agent(**{key: value})], introduce=[KEY])).agents
+    assert (rows.fault.what, rows.fault.records, rows.fault.spoilt.any()) == (what, 1, False)
+    assert getattr(rows, key) == (0, kept)
+
+
+def test_many_large_numbers_are_no_fault(conversation):
+    agents = [agent(number, [9e7], reward=9e7, group_reward=-9e7) for number in range(3)]
+    (rows,) = conversation.read(step(agents, introduce=[KEY])).agents
+    assert (rows.fault, rows.obs[0].tolist(), rows.reward) == (None, [[9e7]] * 3, (9e7,) * 3)
+
+
+def test_a_value_that_is_huge_from_the_start_is_no_fault_but_its_neighbour_is(conversation):
+    assert conversation.read(step([agent(obs=[1.7e9, 0])], introduce=[KEY])).agents[0].fault is None
+    agents = [agent(obs=[1.8e9, 0]), agent(obs=[1.8e9, 1.8e9]), agent(obs=[1e18, 0])]
+    assert conversation.read(step(agents)).agents[0].fault.spoilt.tolist() == [False, True, True]

@@ -65,7 +65,7 @@ def test_a_blind_camera_and_no_reward_are_warnings(run):
     [
         ("crash", 1, "exited with code 70 during play"),
         ("quit", 0, "quit by itself"),
-        ("nan", 1, "NaN or infinity as value"),
+        ("nan", 1, "is NaN or infinite"),
         ("hang", 1, "stopped answering for 1 s"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Episodes with NaN are left out, and a fault that persists ends the run."""
+"""A value that cannot be used is named once, and a fault that persists ends the run."""
 
 from types import SimpleNamespace
 
@@ -12,42 +12,26 @@ from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation
 
 
-def message(bad=(), done=(), agents=2):
-    ids = np.arange(agents)
-    fault = Fault(np.isin(ids, bad), "a reward") if len(bad) else None
-    return SimpleNamespace(agent_id=ids, done=np.isin(ids, done), fault=fault, brain=SimpleNamespace(key="A?team=0"))
+def message(bad=(), agents=2):
+    spoilt = np.isin(np.arange(agents), bad)
+    fault = Fault(len(bad), spoilt, "value 3", "NaN", "It is skipped.", "Mend it.") if len(bad) else None
+    return SimpleNamespace(done=(False,) * agents, fault=fault, brain=SimpleNamespace(key="A?team=0"))
 
 
-def test_an_episode_is_left_out_from_its_fault_to_its_end():
-    warnings, sick = [], {}
+def test_a_glitch_is_named_once_and_spoils_only_its_own_record():
+    warnings = []
     quarantine = Quarantine(warnings.append)
-    flow = [message(), message(bad=[1]), message(), message(done=[1]), message(), message(bad=[0], done=[0]), message()]
-    screened = [quarantine.screen(rows, sick, 3) for rows in flow]
-    assert [None if s is None else np.flatnonzero(s).tolist() for s in screened] == [
-        None,
-        [1],
-        [1],
-        [1],
-        None,
-        [0],
-        None,
-    ]
-    (warning,) = warnings
-    assert "'A?team=0' of player 3, a reward is NaN" in warning
-
-
-def test_an_agent_whose_episode_never_ends_is_let_back_in():
-    quarantine, sick = Quarantine(print), {}
-    flow = [message(bad=[0, 1]), *[message()] * 6000]
-    assert sum(quarantine.screen(rows, sick, 0) is not None for rows in flow) == 1001
+    screened = [quarantine.screen(rows, 3) for rows in [message(), message(bad=[1]), message(), message(bad=[0])]]
+    assert [None if s is None else np.flatnonzero(s).tolist() for s in screened] == [None, [1], None, [0]]
+    assert warnings == ["In behavior 'A?team=0' of player 3, value 3 is NaN. It is skipped. Mend it."]
 
 
 @pytest.mark.parametrize(("bad", "stops"), [(range(60), True), (range(40), False)])
-def test_only_a_fault_that_keeps_most_records_out_stops_the_run(bad, stops):
-    quarantine, sick = Quarantine(print), {}
+def test_only_a_fault_in_most_records_stops_the_run(bad, stops):
+    quarantine = Quarantine(print)
     try:
         for _ in range(100):
-            quarantine.screen(message(bad=list(bad), agents=100), sick, 0)
+            quarantine.screen(message(bad=list(bad), agents=100), 0)
     except UserError as error:
         assert stops and "last good model" in str(error)
     else:

@@ -59,7 +59,7 @@ def test_a_spoilt_update_is_undone_in_place_and_learning_goes_on(kind, signals):
     assert guard.keep_or_undo()
     good, addresses = everything(trainer), [p.data_ptr() for p in trainer.actor.parameters()]
     held_back = 0 if ALGORITHMS[kind].off_policy else 100  # an unfinished trajectory waits for the next update
-    update(reward=[math.inf] * (200 - held_back) + [0] * held_back)
+    update(reward=[math.nan] * (200 - held_back) + [0] * held_back)
     assert not guard.keep_or_undo()
     assert_close(everything(trainer), good, rtol=0, atol=0)
     assert [p.data_ptr() for p in trainer.actor.parameters()] == addresses

@@ -8,7 +8,7 @@ from fastagents_comms import replies
 from fastagents_comms.conversation import Conversation
 from safety.unity_protos import UnityMessageProto
 
-FLOATS = st.floats(width=32, allow_nan=False, allow_infinity=False)
+FLOATS = st.floats(-9e7, 9e7, width=32)  # larger ones are faults
 INTS = st.integers(-(2**31), 2**31 - 1)
 COLUMNS = {
     "id": ("agent_id", INTS),

@@ -14,6 +14,11 @@ Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 _Table = TypeVar("_Table", bound="Columns")
 
+# An agent that vanished without a last step looks like one that decides rarely. So silent agents are forgotten only
+# when a stream has more than CROWD that have each been silent for more than PATIENCE messages.
+CROWD = 256
+PATIENCE = 10_000
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -94,6 +99,7 @@ class Steps(Columns):
 class Episodes(Columns):
     """Episodes that ended, in the order in which they did."""
 
+    episode: Ids  # as in `Steps`, though an episode whose every decision was spoilt has no step
     length: Ids  # decisions
     reward: NDArray[np.float64]  # the agent's own return
     group_reward: NDArray[np.float64]
@@ -110,4 +116,4 @@ class Experience:
     steps: Steps  # in order of `next_record`
     episodes: Episodes
     waiting: Ids  # the serials of all decisions whose outcome is still to come
-    abandoned: Ids  # episodes that a reset or a lost player has left without an end
+    abandoned: Ids  # episodes that a reset, a lost player or a vanished agent has left without an end

@@ -17,6 +17,7 @@ EPSILON = 1e-7
 GAIN = 0.1
 BLOCKED = -1e8
 ABSENT = -2e8  # below BLOCKED, so that a fully masked branch is uniform over the choices that it has
+ACTING_BLOCKED = -1e30  # so low that huge observations cannot push an allowed choice below it
 
 
 class DiscreteHead(nn.Module):
@@ -82,14 +83,14 @@ class DiscreteHead(nn.Module):
         weight, bias = self._joined_layers()
         if self.uneven:
             weight = weight[self.columns] * self.exists.view(-1, 1)
-            bias = torch.where(self.exists.flatten(), bias[self.columns], ABSENT)
+            bias = torch.where(self.exists.flatten(), bias[self.columns], 2 * ACTING_BLOCKED)
             masks, noise = (op("Gather", x, self.columns, axis=1) for x in (masks, noise))
         logits = op("Gemm", encoding, weight, bias, transB=1)
-        # The mask becomes a ceiling: +1e8 where allowed and -1e8 where blocked.
-        logits = op("Min", logits, op("Mul", op("Sub", masks, 0.5), -2 * BLOCKED))
+        # The mask becomes a ceiling: +1e30 where allowed and -1e30 where blocked.
+        logits = op("Min", logits, op("Mul", op("Sub", masks, 0.5), -2 * ACTING_BLOCKED))
         if branches > 1:
             logits, noise = (graph.reshape(x, -1, widest) for x in (logits, noise))
-        # Noise is added after normalising, because float32 would lose it beside the -1e8 of a fully masked branch.
+        # Noise is added after normalising, because float32 would lose it beside the -1e30 of a fully masked branch.
         exact_log_probs = op("LogSoftmax", logits, axis=1)
         choices = op("ArgMax", op("Add", exact_log_probs, noise), axis=1, keepdims=1)
         probs = op("Exp", exact_log_probs)
