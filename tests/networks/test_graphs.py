@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from fastagents_trainers.export import acting_model, package_notice, unity_model
-from networks.behaviors import CASES, random_masks, random_obs, trained_actor
+from fastagents_trainers.networks import Actor
+from networks.behaviors import CASES, behavior, network, random_masks, random_obs, trained_actor
 
 UNITY_OPERATORS = {
     *("Add", "ArgMax", "Cast", "Clip", "Concat", "Constant", "Conv", "Div", "Exp", "Gemm", "Identity", "LSTM"),
@@ -76,12 +77,21 @@ def repeated(feed, rows):
     return {name: tensor[:1].repeat_interleave(rows, 0) for name, tensor in feed.items()}
 
 
+def as_barracuda_reads(entities):
+    """The package writes one entity after another into storage that has the entities as its last axis."""
+    rows, count, features = entities.shape
+    return entities.reshape(rows, features, count).transpose(1, 2).contiguous()
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_unity_model_matches_the_actor(name):
+@pytest.mark.parametrize("package", [(2, 3, 0), NEW])
+def test_unity_model_matches_the_actor(name, package):
     actor = trained_actor(name)
-    model = unity_model(actor, NEW)
+    model = unity_model(actor, package)
     check_for_unity(model)
     obs, masks, memory, feed = inputs(actor)
+    if package < NEW:
+        feed |= {key: as_barracuda_reads(value) for key, value in feed.items() if value.dim() == 3}
     encoding, memory_out = actor.network_body(obs, None, memory)
     want = {"version_number": torch.tensor([3.0]), "memory_size": torch.tensor([float(actor.memory_size)])}
     if head := actor.action_model.continuous:
@@ -107,17 +117,17 @@ def test_unity_model_matches_the_actor(name):
 
 
 @pytest.mark.parametrize("name", [name for name, (_, settings, _) in CASES.items() if settings.memory is None])
-def test_version_2_matches_the_actor(name):
+@pytest.mark.parametrize("package", [(1, 0, 8), OLD])
+def test_version_2_matches_the_actor(name, package):
     actor = trained_actor(name)
     gaussian, branches = actor.action_model.continuous, actor.action_model.discrete
     if gaussian:  # with next to no deviation, the sample is the mean
         (gaussian.log_sigma.bias if gaussian.squashed else gaussian.log_sigma).fill_(-99)
-    model = unity_model(actor, OLD)
+    model = unity_model(actor, package)
     check_for_unity(model)
-    assert package_notice(actor, OLD) is None
 
     obs, masks, _, _ = inputs(actor)
-    feed = {f"obs_{index}": sensor for index, sensor in enumerate(obs) if sensor.dim() == 3}
+    feed = {f"obs_{index}": as_barracuda_reads(sensor) for index, sensor in enumerate(obs) if sensor.dim() == 3}
     feed |= {f"visual_observation_{k}": image for k, image in enumerate(x for x in obs if x.dim() == 4)}
     if vectors := [sensor for sensor in obs if sensor.dim() == 2 and sensor.numel()]:
         feed["vector_observation"] = torch.cat(vectors, 1)
@@ -141,6 +151,43 @@ def test_memory_needs_package_2_and_the_user_is_told():
     assert unity_model(actor, OLD) == unity_model(actor, (2, 0, 0))
     assert "package 1.9.1" in package_notice(actor, OLD)
     assert package_notice(actor, (2, 0, 0)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "last_without", "first_with", "words"),
+    [
+        ("simple", (0, 15, 1), (1, 0, 0), "came with package 1.0. Update com.unity.ml-agents to 1.0"),
+        ("hybrid", (1, 6, 0), (1, 7, 0), "continuous and discrete actions. Update com.unity.ml-agents to 1.7"),
+        ("entities", (1, 8, 1), (1, 9, 0), "a buffer sensor. Update com.unity.ml-agents to 1.9"),
+        ("goal", (1, 9, 1), (2, 0, 0), "a goal signal. Update com.unity.ml-agents to 2.0"),
+        ("everything", (1, 8, 0), (2, 0, 0), "sensor and has a goal signal and has memory. Update"),
+    ],
+)
+def test_the_user_is_told_what_a_package_cannot_use(name, last_without, first_with, words):
+    actor = trained_actor(name)
+    assert words in package_notice(actor, last_without)
+    assert "cannot use" not in (package_notice(actor, first_with) or "")
+
+
+def test_the_user_is_told_that_a_buffer_sensor_ties_the_model_to_barracuda():
+    actor = trained_actor("entities")
+    assert "If you update com.unity.ml-agents to 3.0" in package_notice(actor, (2, 3, 0))
+    assert package_notice(actor, NEW) is None
+
+
+def test_version_2_acts_alike_with_images_between_vectors():
+    spec = behavior([(3,), (1, 5, 6), (2,), (2, 5, 5), (4,)], 0, [3])
+    actor = Actor(spec, network(normalize=True, vis_encode_type="match3"))
+    actor.update_normalizers(random_obs(spec, 20))
+    actor.action_model.discrete.branches[0].weight.normal_()
+    obs, masks = random_obs(spec, ROWS), torch.ones(ROWS, 3)
+    feed = {
+        "vector_observation": torch.cat(obs[::2], 1),
+        "visual_observation_0": obs[1],
+        "visual_observation_1": obs[3],
+    }
+    got = run(unity_model(actor, (1, 0, 8)), feed | {"action_masks": masks})["action"]
+    close(got.exp(), actor.action_model.discrete(actor.network_body(obs)[0], masks).softmax(2)[:, 0])
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,13 @@
 """The model file that Unity loads: version 3 for packages from 2.0 on, and version 2 for those before."""
 
-from collections.abc import Sequence
-
 import torch
 
-from fastagents_comms.specs import ObservationSpec, Version
+from fastagents_comms.specs import Version
+from fastagents_trainers.export.barracuda import sensor_input, write_version_2_body
+from fastagents_trainers.export.packages import FIRST_WITH_VERSION_3
 from fastagents_trainers.networks.actor import Actor
 from fastagents_trainers.networks.discrete import EPSILON
 from fastagents_trainers.networks.graph import INT64, Graph
-
-FIRST_WITH_VERSION_3: Version = (2, 0, 0)
 
 
 @torch.no_grad()
@@ -21,26 +19,15 @@ def unity_model(actor: Actor, package: Version) -> bytes:
     """
     graph = Graph(for_unity=True)
     if package < FIRST_WITH_VERSION_3 and not actor.memory_size:
-        _write_version_2(graph, actor)
+        _write_version_2(graph, actor, package)
     else:
-        _write_version_3(graph, actor)
+        _write_version_3(graph, actor, package)
     return graph.finish()
 
 
-def package_notice(actor: Actor, package: Version) -> str | None:
-    """What to tell the user if the connected package cannot load this actor's file."""
-    if package >= FIRST_WITH_VERSION_3 or not actor.memory_size:
-        return None
-    return (
-        f"This game uses ML-Agents package {'.'.join(map(str, package))}, which cannot load the exported model, "
-        "because the network has memory. Training works. To use the model, update com.unity.ml-agents to 2.0 or "
-        "later, or remove `memory` from network_settings and train again."
-    )
-
-
-def _write_version_3(graph: Graph, actor: Actor) -> None:
+def _write_version_3(graph: Graph, actor: Actor, package: Version) -> None:
     gaussian, branches = actor.action_model.continuous, actor.action_model.discrete
-    obs = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(actor.spec.observation_specs)]
+    obs = [sensor_input(graph, index, sensor, package) for index, sensor in enumerate(actor.spec.observation_specs)]
     masks = "" if branches is None else graph.input("action_masks", [sum(branches.sizes)])
     memory = graph.input("recurrent_in", [1, actor.memory_size]) if actor.memory_size else None
     encoding, memory = actor.network_body.write(graph, obs, [False] * len(obs), memory)
@@ -63,10 +50,9 @@ def _write_version_3(graph: Graph, actor: Actor) -> None:
         graph.output("recurrent_out", memory, [1, actor.memory_size])
 
 
-def _write_version_2(graph: Graph, actor: Actor) -> None:
+def _write_version_2(graph: Graph, actor: Actor, package: Version) -> None:
     gaussian, branches = actor.action_model.continuous, actor.action_model.discrete
-    obs = _version_2_inputs(graph, actor.spec.observation_specs)
-    encoding, _ = actor.network_body.write(graph, obs, [False] * len(obs), None)
+    encoding = write_version_2_body(graph, actor.network_body, package)
 
     actions: dict[str, tuple[str, int]] = {}
     if gaussian is not None:
@@ -87,21 +73,3 @@ def _write_version_2(graph: Graph, actor: Actor) -> None:
         else:
             graph.output(f"{kind}_actions", value, [size])
             graph.constant_output(f"{kind}_action_output_shape", [size])
-
-
-def _version_2_inputs(graph: Graph, sensors: Sequence[ObservationSpec]) -> list[str]:
-    """One value per sensor. All vectors arrive joined in one input, and images are numbered among themselves."""
-    total = sum(sensor.shape[0] for sensor in sensors if len(sensor.shape) == 1)
-    vectors = graph.input("vector_observation", [total]) if total else ""
-    obs, start, images = [], 0, 0
-    for index, sensor in enumerate(sensors):
-        if len(sensor.shape) == 1:
-            size = int(sensor.shape[0])
-            obs.append(graph.slice(vectors, 1, start, start + size) if 0 < size < total else vectors)
-            start += size
-        elif len(sensor.shape) == 2:
-            obs.append(graph.input(f"obs_{index}", sensor.shape))
-        else:
-            obs.append(graph.input(f"visual_observation_{images}", sensor.shape))
-            images += 1
-    return obs

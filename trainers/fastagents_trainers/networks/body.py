@@ -30,6 +30,11 @@ class Body(nn.Module):
         self.lstm = None if settings.memory is None else Memory(settings.hidden_units, self.memory_size)
         self.size = settings.hidden_units if self.lstm is None else self.lstm.width
 
+    @property
+    def stack(self) -> MLP | GoalMLP:
+        """The layers after the encoders. The attribute's odd name is a key of ML-Agents' checkpoints."""
+        return self._body_endoder
+
     def update_normalizers(self, obs: Sequence[Tensor], real: Tensor | None = None) -> None:
         """Adds rows to the running statistics, except those where `real` is 0."""
         self.observation_encoder.update_normalizers(obs, real)

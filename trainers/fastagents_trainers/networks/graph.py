@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from fastagents_trainers.networks import protos
-
-FLOAT, BYTE, INT64 = protos.FLOAT, protos.BYTE, protos.INT64
+FLOAT, BYTE, INT64 = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT64
 BATCH = "batch"
 
 # The name of a value in the graph, or a constant. A Python number becomes a float32 scalar.
@@ -26,8 +25,8 @@ class Graph:
     def __init__(self, *, for_unity: bool) -> None:
         self.for_unity = for_unity
         ir_version, opset = (4, 9) if for_unity else (8, 17)
-        self._model = protos.messages.ModelProto(
-            ir_version=ir_version, opset_import=[{"domain": "", "version": opset}], producer_name="fastagents"
+        self._model = ModelProto(
+            ir_version=ir_version, opset_import=[helper.make_opsetid("", opset)], producer_name="fastagents"
         )
         self._graph = self._model.graph
         self._graph.name = "policy"
@@ -35,18 +34,18 @@ class Graph:
 
     def input(self, name: str, shape: Sequence[int], kind: int = FLOAT) -> str:
         """Declares an input of shape [batch, *shape]."""
-        protos.add_value(self._graph.input, name, kind, [BATCH, *shape])
+        self._graph.input.append(helper.make_tensor_value_info(name, kind, [BATCH, *map(int, shape)]))
         return name
 
     def output(self, name: str, value: str, shape: Sequence[int], kind: int = FLOAT) -> None:
         """Makes `value`, of shape [batch, *shape], an output."""
         self._renamed[self.op("Identity", value) if value in self._renamed else value] = name
-        protos.add_value(self._graph.output, name, kind, [BATCH, *shape])
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, [BATCH, *map(int, shape)]))
 
     def constant_output(self, name: str, values: Sequence[float] | Sequence[Sequence[float]]) -> None:
         array = np.array(values, np.float32)
         self._renamed[self.op("Identity", array)] = name
-        protos.add_value(self._graph.output, name, FLOAT, array.shape)
+        self._graph.output.append(helper.make_tensor_value_info(name, FLOAT, array.shape))
 
     def op(self, kind: str, /, *inputs: Operand, **attributes: Any) -> str:
         return self.multi_op(kind, 1, *inputs, **attributes)[0]
@@ -55,7 +54,7 @@ class Graph:
         names = [self._name(operand) for operand in inputs]
         node = f"{kind}_{len(self._graph.node)}"
         outputs = [f"{node}_out{index}" for index in range(results)]
-        protos.add_attributes(self._graph.node.add(op_type=kind, input=names, output=outputs, name=node), attributes)
+        self._graph.node.append(helper.make_node(kind, names, outputs, node, **attributes))
         return outputs
 
     def linear(self, x: str, layer: nn.Linear) -> str:
@@ -120,10 +119,12 @@ class Graph:
 
     def _initializer(self, array: NDArray[Any]) -> str:
         name = f"weight_{len(self._graph.initializer)}"
-        protos.fill_tensor(self._graph.initializer.add(name=name), array)
+        # Filled in place, at every update: appending a finished tensor would copy the weights twice more.
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        self._graph.initializer.add(name=name, dims=array.shape, data_type=kind, raw_data=array.tobytes())
         return name
 
     def _literal(self, array: NDArray[Any]) -> str:
         if self.for_unity:
-            return self.op("Constant", value=array)
+            return self.op("Constant", value=numpy_helper.from_array(array))
         return self._initializer(array)
