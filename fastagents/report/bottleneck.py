@@ -6,6 +6,7 @@ from typing import Any
 from fastagents.report.documents import amount, mapping_at
 
 _PEER_CAVEAT = "From the timers of mlagents-learn, where the players' share includes its own worker processes."
+_THREADED_CAVEAT = "With threaded: true, learning ran while the players did, so the shares overlap in time."
 _NODE_FACTS = {
     "steps_per_s": "{:,.0f} steps/s",
     "network_share": "network {:.0%}",
@@ -43,13 +44,16 @@ def from_report(document: dict[Any, Any]) -> Bottleneck | None:
 
 
 def from_peer_timers(timers: dict[Any, Any]) -> Bottleneck | None:
-    """Its main loop waits for its workers, acts for their agents, and trains unless `threaded` is on."""
-    loop = _timer(timers, "TrainerController.start_learning", "TrainerController.advance")
+    """Its main loop waits for its workers, acts for their agents, and trains the behaviors that are not `threaded`."""
+    run = _timer(timers, "TrainerController.start_learning")
+    loop = _timer(run, "TrainerController.advance")
     stepping = _seconds(loop, "env_step")
     acting = min(stepping, _seconds(loop, "env_step", "SubprocessEnvManager._take_step"))
-    parts = {"players": stepping - acting, "collection": acting, "learning": _seconds(loop, "trainer_advance")}
-    shares = _normalized(parts)
-    return Bottleneck(shares, facts=[_PEER_CAVEAT]) if shares else None
+    # A trainer's thread is timed while it waits for trajectories too, so only its updates count.
+    threads = _timer(run, "trainer_threads", "thread_root", "trainer_advance")
+    learning = _seconds(loop, "trainer_advance") + _seconds(threads, "_update_policy")
+    shares = _normalized({"players": stepping - acting, "collection": acting, "learning": learning})
+    return Bottleneck(shares, facts=[_PEER_CAVEAT, _THREADED_CAVEAT] if threads else [_PEER_CAVEAT]) if shares else None
 
 
 def _timer(node: dict[Any, Any], *names: str) -> dict[Any, Any]:

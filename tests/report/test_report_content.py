@@ -58,6 +58,22 @@ def test_where_the_time_went(results, report):
     assert peer["shares"] == {"players": 0.5, "collection": 0.1, "learning": 0.4}
 
 
+def test_the_updates_of_a_threaded_run_of_mlagents_learn_count_as_learning(results, report):
+    advance = {"total": 500, "children": {"process_trajectory": {"total": 480}, "_update_policy": {"total": 20}}}
+    children = {
+        "TrainerController.advance": {"children": {"env_step": {"total": 60}}},
+        "trainer_threads": {"children": {"thread_root": {"children": {"trainer_advance": advance}}}},
+    }
+    timers = {
+        "metadata": {"mlagents_version": "1.1.0"},
+        "children": {"TrainerController.start_learning": {"children": children}},
+    }
+    write_log(peer_run(results / "peer"), "timers.json", timers)
+    bottleneck = report()["runs"][0]["bottleneck"]
+    assert bottleneck["shares"] == {"players": 0.75, "collection": 0, "learning": 0.25}
+    assert "overlap in time" in bottleneck["facts"][-1]
+
+
 def test_each_machine_of_a_cluster_is_listed(results, report):
     node = {"name": "attic", "players": 8, "lost": False, "steps_per_s": 2500.4, "network_share": 0.25}
     write_log(our_run(results / "run"), "bottleneck.json", BOTTLENECK | {"nodes": [node]})
