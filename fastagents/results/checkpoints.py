@@ -12,6 +12,7 @@ from fastagents_comms.errors import UserError
 
 FORMAT_VERSION = 1
 _STEP_MODULE, _STEP = "global_step", "_GlobalSteps__global_step"
+_BEFORE_0_26 = "network_body.linear_encoder."  # later releases call these layers _body_endoder
 _FOLDER_BIT = 0x10  # torch reads nothing from a member of the archive that has it, and does not fail
 
 
@@ -56,6 +57,12 @@ class Checkpoint:
             raise DamagedError(path) from None
         if newer:
             raise UserError(f"{path} was written by a newer release of fastagents. Upgrade to load it.")
+        if any(str(key).startswith(_BEFORE_0_26) for key in modules["Policy"]):
+            raise UserError(
+                f"{path} was written by an older release of mlagents-learn, 0.25 or before, whose networks are laid "
+                "out differently. fastagents reads checkpoints from 0.26 on. The run's .onnx file still works in "
+                "Unity. To train, start a new --run-id without --resume or --initialize-from."
+            )
         if not finite:
             raise DamagedError(path, "holds weights that are NaN or infinite")
         return cls(step, modules, extras)

@@ -6,12 +6,13 @@ from pathlib import Path
 from fastagents.results.checkpoints import Checkpoint, DamagedError
 from fastagents.results.files import write_atomically
 from fastagents.results.names import model_path, run_path
+from fastagents.results.peer_models import LeftoverError, peer_blueprint
 from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import Version
 from fastagents_trainers.blueprint import Blueprint
-from fastagents_trainers.export import package_notice, unity_model
+from fastagents_trainers.export import has_buffer_sensor, package_notice, unity_model
 
 logger = logging.getLogger(__name__)
 
@@ -21,28 +22,48 @@ def export(source: str, results_dir: str, behavior: str | None, package: Version
     try:
         path = _locate(source, results_dir)
         one_file = path.is_file()
-        chosen = [Found(path, Checkpoint.read(path), [])] if one_file else _last_checkpoints(path, behavior)
+        if one_file:
+            chosen, failures = [Found(path, Checkpoint.read(path), [])], list[UserError]()
+        else:
+            chosen, failures = _last_checkpoints(path, behavior)
     except OSError as error:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}. Check its name and permissions.") from None
     if one_file and behavior not in (None, _name(chosen[0])):
         raise UserError(f"{path} is a checkpoint of {_name(chosen[0])}, not of {behavior}. Leave out --behavior.")
-    if output and output.suffix == ".onnx":
-        if len(chosen) > 1:
-            raise UserError(f"{path} has {len(chosen)} behaviors. Pick one with --behavior, or give --output a folder.")
-        write_models(chosen[0], output, None, package)
-        return
+    exportable = []
     for found in chosen:
+        try:
+            exportable.append((found, blueprint_of(found)))
+        except UserError as error:
+            failures.append(error)
+    to_file = output is not None and output.suffix == ".onnx"
+    faults = [error for error in failures if not isinstance(error, LeftoverError)]
+    if to_file and (count := len(exportable) + len(faults)) > 1:
+        raise UserError(f"{path} has {count} behaviors. Pick one with --behavior, or give --output a folder.")
+    for found, blueprint in exportable:
         latest = path.with_suffix(".onnx") if one_file else model_path(found.path.parent)
         if "blueprint" not in found.checkpoint.extras:  # what mlagents-learn wrote is never replaced
             latest = latest.with_name(f"{latest.stem}-exported.onnx")
-        folder = output or latest.parent
-        best = None if one_file else folder / model_path(found.path.parent, best=True).name
-        write_models(found, folder / latest.name, best, package)
+        if output and to_file:
+            _write(found, blueprint, output, None, package)
+        else:
+            folder = output or latest.parent
+            best = None if one_file else folder / model_path(found.path.parent, best=True).name
+            _write(found, blueprint, folder / latest.name, best, package)
+    errors = faults if exportable else faults or failures
+    for leftover in (error for error in failures if error not in errors):
+        logger.warning("%s", leftover)
+    if errors:
+        raise UserError("\n".join(map(str, errors)))
 
 
-def write_models(found: Found, latest: Path, best: Path | None, package: Version | None = None) -> None:
+def write_models(found: Found, latest: Path, best: Path) -> None:
     """The checkpoint's policy and, if it holds one, its best."""
-    checkpoint, blueprint = found.checkpoint, blueprint_of(found)
+    _write(found, blueprint_of(found), latest, best, None)
+
+
+def _write(found: Found, blueprint: Blueprint, latest: Path, best: Path | None, package: Version | None) -> None:
+    checkpoint = found.checkpoint
     models = {latest: (checkpoint.step, checkpoint.modules["Policy"])}
     if best and (record := checkpoint.extras.get("best")):
         models[best] = record["step"], record["weights"]
@@ -55,12 +76,16 @@ def write_models(found: Found, latest: Path, best: Path | None, package: Version
         logger.info("Exported %s, of step %d.", path, step)
     if notice := package_notice(actor, package or blueprint.package):
         logger.warning("%s", notice)
+    if package is None and "blueprint" not in checkpoint.extras and has_buffer_sensor(actor):
+        logger.warning(
+            "%s has a buffer sensor, and is written for com.unity.ml-agents 3.0 or later. If your project has an "
+            "earlier version, export again with it as --package: mlagents-learn does not record which one it met.",
+            latest,
+        )
 
 
 def blueprint_of(found: Found) -> Blueprint:
     if "blueprint" not in found.checkpoint.extras:
-        from fastagents.results.peer_models import peer_blueprint  # only this needs ONNX Runtime
-
         return peer_blueprint(found.path, found.checkpoint)
     try:
         return Blueprint.from_plain(found.checkpoint.extras["blueprint"])
@@ -76,7 +101,8 @@ def _locate(source: str, results_dir: str) -> Path:
     raise UserError(f"There is no run or checkpoint at {run} or {source}. Check the name and --results-dir.")
 
 
-def _last_checkpoints(path: Path, behavior: str | None) -> list[Found]:
+def _last_checkpoints(path: Path, behavior: str | None) -> tuple[list[Found], list[UserError]]:
+    """Also returns why the others cannot be read. One behavior's fault does not hold back the rest."""
     folders = behavior_folders(path)
     status = Status((path if folders else path.parent) / "run_logs", resume=True)
     found, failures = [], []
@@ -87,15 +113,15 @@ def _last_checkpoints(path: Path, behavior: str | None) -> list[Found]:
         except UserError as error:
             failures.append(error)
     chosen = [one for one in found if behavior in (None, _name(one))]
-    if failures and not (behavior and chosen):
-        raise failures[0]
+    if failures and not chosen:
+        return [], failures
     if not found:
         raise UserError(f"{path} holds no checkpoint. Give a run id, the folder of one run, or a .pt file.")
     if not chosen:
         raise UserError(f"{path} has no behavior {behavior}. Give --behavior one of: {', '.join(map(_name, found))}.")
     for one in chosen:
         one.announce_fallback()
-    return chosen
+    return chosen, [] if behavior else failures
 
 
 def _name(found: Found) -> str:

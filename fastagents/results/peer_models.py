@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
 from fastagents.config import CommandLine, load, settings_for
@@ -24,15 +25,27 @@ _MOST_GUESSES = 64
 _ROWS = 32
 
 
+class LeftoverError(UserError):
+    """A behavior's folder that an earlier run with the same run id left behind."""
+
+
 def peer_blueprint(path: Path, checkpoint: Checkpoint) -> Blueprint:
     """Only one that, with the checkpoint's weights, acts as the model does."""
     folder = path.absolute().parent
     configuration = folder.parent / "configuration.yaml"
     models = (path.with_suffix(".onnx"), folder / f"{folder.name}-{checkpoint.step}.onnx")
     model = next((model for model in models if model.is_file()), None)
-    if model is None or not configuration.is_file():
-        raise _refusal(path, f"there is no {configuration if model else models[1]}")
-    settings = settings_for(load(CommandLine(str(configuration))).options, folder.name)
+    if not configuration.is_file():
+        raise _refusal(path, f"there is no {configuration}")
+    options = load(CommandLine(str(configuration))).options
+    if folder.name not in options.behaviors and options.default_settings is None:
+        raise LeftoverError(
+            f"{folder} is left from an earlier run with this run id: {configuration} has no settings for "
+            f"{folder.name}. To export it, add the settings it was trained with there, under 'behaviors:'."
+        )
+    if model is None:
+        raise _refusal(path, f"there is no {models[1]}")
+    settings = settings_for(options, folder.name)
     try:
         theirs = _session(model.read_bytes())
         for spec in itertools.islice(_specs(theirs), _MOST_GUESSES):
@@ -41,7 +54,7 @@ def peer_blueprint(path: Path, checkpoint: Checkpoint) -> Blueprint:
                 actor = blueprint.actor(checkpoint.modules["Policy"])
             except ValueError:
                 continue
-            if _act_alike(theirs, _session(unity_model(actor, _PACKAGE)), squashed=settings.trainer_type == "sac"):
+            if _act_alike(theirs, _session(unity_model(actor, _PACKAGE))):
                 return blueprint
     except Exception:  # ONNX Runtime has a kind for each way in which a model can be wrong
         raise _refusal(path, f"{model} cannot be read as a model of mlagents-learn") from None
@@ -59,7 +72,18 @@ def _refusal(path: Path, cause: str) -> UserError:
 def _session(model: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(_without_chance(model), options, providers=["CPUExecutionProvider"])
+
+
+def _without_chance(model: bytes) -> bytes:
+    """Makes the sampled actions the likeliest ones. Models before mlagents 0.28 have no deterministic outputs."""
+    proto = onnx.load_from_string(model)
+    for node in proto.graph.node:
+        if node.op_type == "RandomNormalLike":
+            node.CopyFrom(onnx.helper.make_node("Sub", [node.input[0]] * 2, list(node.output)))
+        elif node.op_type == "Multinomial":
+            node.CopyFrom(onnx.helper.make_node("ArgMax", list(node.input), list(node.output), axis=1, keepdims=1))
+    return bytes(proto.SerializeToString())
 
 
 def _feed(model: onnxruntime.InferenceSession) -> dict[str, object]:
@@ -88,11 +112,8 @@ def _specs(model: onnxruntime.InferenceSession) -> Iterator[BehaviorSpec]:
             yield BehaviorSpec(sensors, actions)
 
 
-def _act_alike(theirs: onnxruntime.InferenceSession, ours: onnxruntime.InferenceSession, *, squashed: bool) -> bool:
-    names = [tensor.name for tensor in ours.get_outputs() if tensor.name.startswith("deterministic_")]
+def _act_alike(theirs: onnxruntime.InferenceSession, ours: onnxruntime.InferenceSession) -> bool:
+    names = [tensor.name for tensor in ours.get_outputs() if tensor.name in ("continuous_actions", "discrete_actions")]
     feed = _feed(theirs)
-    expected = theirs.run(names, feed)
-    if squashed and "continuous" in names[0]:  # mlagents-learn leaves the tanh out of SAC's deterministic action
-        expected[0] = np.tanh(expected[0])
-    pairs = zip(expected, ours.run(names, feed), strict=True)
+    pairs = zip(theirs.run(names, feed), ours.run(names, feed), strict=True)
     return all(np.allclose(first, second, rtol=0, atol=1e-4) for first, second in pairs)

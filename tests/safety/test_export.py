@@ -2,19 +2,23 @@ import logging
 import shutil
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
 
 from fastagents import cli
 from fastagents.results.checkpoints import Checkpoint
+from fastagents_comms.errors import UserError
 from fastagents_trainers import settings, state
 from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.export import unity_model
 from fastagents_trainers.registry import ALGORITHMS, trainer_class
 from fastagents_trainers.trainer import Setup
 from golden_cases import ALL_CASES, GOLDEN
 from harness import files_under
 from made_records import vector_spec
+from networks.behaviors import trained_actor
 from safety.kept_run import KEPT
 from shared_data import needs_shared
 
@@ -115,3 +119,62 @@ def test_without_a_sound_model_beside_it_the_user_is_told_what_to_do(export, tmp
     assert "cannot be read" in export(tmp_path, code=1)
     model.unlink()
     assert "Run fastagents-learn once" in export(tmp_path, code=1)
+
+
+def made_peer_run(folder, name="Agent", case="hybrid"):
+    """A behavior's folder as mlagents 0.27 leaves it: no blueprint, and a model without deterministic outputs."""
+    actor = trained_actor(case)
+    (folder / name).mkdir()
+    modules = {"Policy": actor.state_dict(), "global_step": {"_GlobalSteps__global_step": torch.tensor([9])}}
+    torch.save(modules, folder / name / "checkpoint.pt")
+    model = onnx.load_from_string(unity_model(actor, (3, 0, 0)))
+    for output in [output for output in model.graph.output if output.name.startswith("deterministic")]:
+        model.graph.output.remove(output)
+    onnx.save(model, folder / name / f"{name}-9.onnx")
+    kind = "sac" if case == "squashed" else "ppo"
+    listed = f"behaviors: {{{name}: {{trainer_type: {kind}, network_settings: {{hidden_units: 8}}}}}}"
+    (folder / "configuration.yaml").write_text(listed)
+    return actor
+
+
+@pytest.mark.parametrize("case", ["hybrid", "squashed", "even_branches"])
+def test_a_run_of_mlagents_0_27_is_exported_and_checked(export, tmp_path, case):
+    actor = made_peer_run(tmp_path, case=case)
+    export(tmp_path)
+    assert (tmp_path / "Agent-exported.onnx").read_bytes() == unity_model(actor, (3, 0, 0))
+    (tmp_path / "Agent" / "Agent-9.onnx").write_bytes(unity_model(trained_actor(case), (3, 0, 0)))
+    assert "do not act as" in export(tmp_path, code=1)
+
+
+def test_a_buffer_sensor_of_an_unknown_package_is_pointed_out(export, tmp_path):
+    actor = made_peer_run(tmp_path, case="entities")
+    assert "is written for com.unity.ml-agents 3.0 or later" in export(tmp_path)
+    assert "3.0 or later. If your" not in export(tmp_path, "--package", "2.0.1")
+    assert (tmp_path / "Agent-exported.onnx").read_bytes() == unity_model(actor, (2, 0, 1))
+
+
+def test_a_leftover_behavior_is_named_and_passed_over(export, tmp_path):
+    made_peer_run(tmp_path, "Agent One")
+    made_peer_run(tmp_path, "Glider")
+    assert "Agent One is left from an earlier run" in export(tmp_path)
+    assert [path.name for path in tmp_path.glob("*.onnx")] == ["Glider-exported.onnx"]
+    export(tmp_path, "--output", tmp_path / "one.onnx")
+    assert "is left from an earlier run" in export(tmp_path, "--behavior", "Agent One", code=1)
+
+
+def test_a_damaged_behavior_does_not_hold_back_the_others(export, tmp_path):
+    made_peer_run(tmp_path, "Broken")
+    made_peer_run(tmp_path, "Glider")
+    (tmp_path / "Broken" / "checkpoint.pt").write_bytes(b"junk")
+    assert "is damaged" in export(tmp_path, code=1)
+    assert (tmp_path / "Glider-exported.onnx").is_file()
+
+
+def test_a_checkpoint_before_mlagents_0_26_is_refused_as_too_old(export, tmp_path):
+    made_peer_run(tmp_path)
+    saved = torch.load(path := tmp_path / "Agent" / "checkpoint.pt")
+    saved["Policy"] = {key.replace("_body_endoder", "linear_encoder"): value for key, value in saved["Policy"].items()}
+    torch.save(saved, path)
+    with pytest.raises(UserError, match="older release of mlagents-learn"):
+        Checkpoint.read(path)
+    assert "older release" in export(tmp_path, code=1)
