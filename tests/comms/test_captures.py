@@ -94,6 +94,8 @@ def expected_observation(sent, channels_first):
     pictures = [np.asarray(Image.open(io.BytesIO(PNG + rest))) for rest in sent.compressed_data.split(PNG)[1:]]
     planes = np.concatenate(pictures, 2).transpose(2, 0, 1)
     if sent.compressed_channel_mapping and sent.shape[0 if channels_first else 2] > 1:
+        # Early in an episode, a stack's empty older frame is one black PNG, however many channels the sensor has.
+        planes = np.pad(planes, [(len(sent.compressed_channel_mapping) - len(planes), 0), (0, 0), (0, 0)])
         return planes[np.array(sent.compressed_channel_mapping) >= 0]
     return planes if sent.shape[0 if channels_first else 2] == 3 else planes.mean(0, keepdims=True).round()
 

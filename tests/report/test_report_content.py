@@ -13,6 +13,7 @@ from report.made_runs import (
     BOTTLENECK,
     REWARD,
     SPEED,
+    START,
     our_run,
     peer_run,
     steady,
@@ -65,7 +66,7 @@ def test_the_updates_of_a_threaded_run_of_mlagents_learn_count_as_learning(resul
         "trainer_threads": {"children": {"thread_root": {"children": {"trainer_advance": advance}}}},
     }
     timers = {
-        "metadata": {"mlagents_version": "1.1.0"},
+        "metadata": {"end_time_seconds": str(START + 100)},
         "children": {"TrainerController.start_learning": {"children": children}},
     }
     write_log(peer_run(results / "peer"), "timers.json", timers)
