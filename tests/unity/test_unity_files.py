@@ -34,3 +34,7 @@ def test_the_sample_trains_with_the_settings_of_the_demo():
         for path in (SAMPLE / "config/roller.yaml", ROOT / "fastagents/demo/roller.yaml")
     )
     assert sample["behaviors"] == demo["behaviors"]
+
+
+def test_the_package_brings_the_json_library_that_its_code_uses():
+    assert "com.unity.nuget.newtonsoft-json" in json.loads((PACKAGE / "package.json").read_text())["dependencies"]

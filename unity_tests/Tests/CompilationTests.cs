@@ -12,6 +12,7 @@ namespace FastAgents.Tests
     /// <summary>Compiles every C# file into the assembly that Unity would put it in, as C# 9 and with no warning.</summary>
     static class CompilationTests
     {
+        static readonly string Standard = Path.Combine(Repository.Sdk, "../../packs/NETStandard.Library.Ref/2.1.0/ref/netstandard2.1");
         static readonly MetadataReference[] Framework = FindFramework();
         static readonly MetadataReference Engine = Declared("UnityEngine");
         static readonly MetadataReference Editor = Declared("UnityEditor", Engine);
@@ -29,6 +30,7 @@ namespace FastAgents.Tests
                 Check.Items(definition["includePlatforms"].Items.Select(item => item.Text), "Editor");
                 var sources = Below(Path.GetDirectoryName(path), "*.cs").Where(unowned.Remove).ToList();
                 var references = definition["references"].Items.Select(item => built[item.Text]).ToList();
+                references.Add(Newtonsoft()); // Unity gives a package's libraries to every asmdef
                 if (definition["noEngineReferences"].Flag != true) references.AddRange(new[] { Engine, Editor });
                 built[definition["name"].Text] = Compile(definition["name"].Text, sources, references);
             }
@@ -65,14 +67,18 @@ namespace FastAgents.Tests
         /// <summary>.NET Standard 2.1, which is all that Unity promises. SDKs from 10 on come without it.</summary>
         static MetadataReference[] FindFramework()
         {
-            var standard = Path.Combine(Repository.Sdk, "../../packs/NETStandard.Library.Ref/2.1.0/ref/netstandard2.1/netstandard.dll");
-            if (File.Exists(standard)) return new MetadataReference[] { MetadataReference.CreateFromFile(standard) };
+            if (Directory.Exists(Standard))
+                return Directory.GetFiles(Standard, "*.dll").Select(path => (MetadataReference)MetadataReference.CreateFromFile(path)).ToArray();
             Console.WriteLine("This SDK lacks .NET Standard 2.1, so calls that Unity does not have go unnoticed. SDK 8 has it.");
             return Directory.GetFiles(Path.GetDirectoryName(typeof(object).Assembly.Location), "System.*.dll")
                 .Where(IsManaged)
                 .Select(path => (MetadataReference)MetadataReference.CreateFromFile(path))
                 .ToArray();
         }
+
+        /// <summary>Of the SDK's builds of it, only that for .NET Framework compiles against .NET Standard.</summary>
+        static MetadataReference Newtonsoft() => MetadataReference.CreateFromFile(
+            Path.Combine(Repository.Sdk, Directory.Exists(Standard) ? "Sdks/Microsoft.NET.Sdk/tools/net472" : "", "Newtonsoft.Json.dll"));
 
         static bool IsManaged(string library)
         {

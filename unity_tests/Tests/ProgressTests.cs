@@ -31,6 +31,12 @@ namespace FastAgents.Tests
             Check.Items(others.Where(text => RunProgress.TryParse(text) != null));
         }
 
+        public static void ANameThatLooksLikeADateStaysText()
+        {
+            var progress = RunProgress.TryParse(Report.Replace("low", "2024-01-02T03:04:05"));
+            Check.Items(progress.Lessons, "wall: 2024-01-02T03:04:05");
+        }
+
         public static void ALaterFormatIsNotGuessedAt()
         {
             var progress = RunProgress.TryParse(Report.Replace("version\": 1", "version\": 2"));

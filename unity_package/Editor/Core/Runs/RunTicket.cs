@@ -1,6 +1,6 @@
 using System;
 using System.Text;
-using static System.FormattableString;
+using Newtonsoft.Json.Linq;
 
 namespace FastAgents
 {
@@ -37,9 +37,19 @@ namespace FastAgents
             }
         }
 
-        public void Write(string path) => Files.Replace(path, Encoding.UTF8.GetBytes(
-            Invariant($"{{\"folder\": {Json.Quote(RunFolder)}, \"pid\": {ProcessId}, \"process_start\": {ProcessStart:G17}, ") +
-            Invariant($"\"launched\": {Launched:G17}, \"leftover\": {LeftoverStarted:G17}, \"own\": {OwnStarted:G17}, ") +
-            $"\"stop\": {(StopWanted ? "true" : "false")}}}"));
+        public void Write(string path)
+        {
+            var json = new JObject
+            {
+                ["folder"] = RunFolder,
+                ["pid"] = ProcessId,
+                ["process_start"] = ProcessStart,
+                ["launched"] = Launched,
+                ["leftover"] = LeftoverStarted,
+                ["own"] = OwnStarted,
+                ["stop"] = StopWanted,
+            };
+            Files.Replace(path, Encoding.UTF8.GetBytes(json.ToString()));
+        }
     }
 }
