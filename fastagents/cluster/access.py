@@ -18,6 +18,8 @@ RAY_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL": "minor",
 }
+# For a head that we start, whatever the user's environment says: without a token, Ray runs anybody's programs.
+WITH_TOKEN = {"RAY_AUTH_MODE": "token"}
 # For a port that has already answered. If it is not Ray's, the defaults take a quarter of an hour to say so.
 FEW_TRIES = {
     "RAY_NUM_REDIS_GET_RETRIES": "1",
@@ -82,7 +84,8 @@ def refusal(head: Address, error: BaseException) -> UserError:
         )
     if any("Authentication" in type(cause).__name__ for cause in causes):
         return UserError(
-            f"This machine lacks the token of the cluster at {head}. Copy the file {TOKEN_FILE} from the head."
+            f"This machine lacks the token of the cluster at {head}. Copy the file {TOKEN_FILE} from the head, "
+            "and leave the variable RAY_AUTH_MODE unset."
         )
     return UserError(f"Ray could not connect to {head} ({last_line(causes[-1])}). Check that this is the head's port.")
 

@@ -13,7 +13,15 @@ from collections.abc import Sequence
 from typing import IO
 
 from fastagents import console
-from fastagents.cluster.access import DEFAULT_PORT, TOKEN_FILE, Address, own_ip_towards, parse_address, require_ray
+from fastagents.cluster.access import (
+    DEFAULT_PORT,
+    TOKEN_FILE,
+    WITH_TOKEN,
+    Address,
+    own_ip_towards,
+    parse_address,
+    require_ray,
+)
 from fastagents.cluster.cache import COPY_BUILDS
 from fastagents.plan import usable_cores
 from fastagents.stopping import stop_requests
@@ -128,6 +136,7 @@ def _local(options: argparse.Namespace) -> None:
     """Each node is a command of its own, so that one can be ended to see what a run does then."""
     address = Address(_LOOPBACK, options.port)
     _check_servable(address)
+    os.environ.update(WITH_TOKEN)  # the workers must present the token that the head asks for
     worker = ["join", str(address), "--players", str(options.players), "--name"]
     stopping = threading.Event()
     with contextlib.ExitStack() as stack:

@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from fastagents.cluster.access import FEW_TRIES, RAY_SETTINGS, ROOM, Address, last_line, refusal
+from fastagents.cluster.access import FEW_TRIES, RAY_SETTINGS, ROOM, WITH_TOKEN, Address, last_line, refusal
 from fastagents.collection.transport import inherited
 from fastagents.stopping import STOP_SIGNALS
 from fastagents_comms.errors import UserError
@@ -23,7 +23,7 @@ _PRIORITY = {"worker_niceness": 0}  # by default Ray lets any other program star
 
 def run_node(head: Address, *, is_head: bool, ip: str, name: str, players: int, ready: Callable[[], None]) -> None:
     """Until Ctrl+C. Raises if the node cannot start, or stops by itself."""
-    os.environ.update(RAY_SETTINGS)
+    os.environ.update(RAY_SETTINGS | WITH_TOKEN if is_head else RAY_SETTINGS)
     with inherited({} if is_head else FEW_TRIES):
         from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
         from ray._private.node import Node

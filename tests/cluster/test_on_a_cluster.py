@@ -60,7 +60,7 @@ def cluster():
     folder = Path(tempfile.mkdtemp())  # short, as the paths of Ray's sockets must be
     port = free_ports()
     shared = {"RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_TMPDIR": str(folder)}
-    own = {"FASTAGENTS_CACHE": str(folder / "cache"), "WHERE": "node"}
+    own = {"FASTAGENTS_CACHE": str(folder / "cache"), "WHERE": "node", "RAY_AUTH_MODE": "disabled"}
     command = [sys.executable, "-m", "fastagents", "cluster", "local", f"--port={port}", f"--players={ROOM}"]
     with (
         mock.patch.dict(os.environ, shared),
