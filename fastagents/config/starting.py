@@ -1,11 +1,13 @@
 """Settles how a run starts when the flags and the file ask for different things."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from fastagents.config.node import Node
 from fastagents.config.options import CheckpointSettings, RunOptions
 
-_DEMO_RUN_ID = "demo"
+DEMO_RUN_ID = "demo"
 
 
 def resolve_start(options: RunOptions, section: Node) -> CheckpointSettings:
@@ -19,15 +21,20 @@ def resolve_start(options: RunOptions, section: Node) -> CheckpointSettings:
         section.at("load_model").warn("this is deprecated and has no effect. Write 'resume: true' to resume.")
     if start.resume and start.initialize_from is not None:
         start = _resume_or_initialize(start, section)
-    if options.fastagents.demo:
-        if "run_id" not in section.entries():
-            start = replace(start, run_id=_DEMO_RUN_ID)
-        # Only the demo's own folder is overwritten unasked, never a run that a config names.
-        if start.run_id == _DEMO_RUN_ID and not section.at("run_id").typed and not start.resume:
-            return replace(start, force=True)
+    if options.fastagents.demo and "run_id" not in section.entries():
+        start = replace(start, run_id=DEMO_RUN_ID)
     if start.force and not start.resume and not section.at("force").typed:
+        if _is_saved_by_a_run(options.config_path):
+            section.at("force").warn("ignored, because this file is the record of a run. Type --force to overwrite.")
+            return replace(start, force=False)
         section.at("force").warn(f"any earlier run named '{start.run_id}' is overwritten. Remove this to protect it.")
     return start
+
+
+def _is_saved_by_a_run(config_path: str | None) -> bool:
+    """mlagents-learn writes `force: true` into the configuration.yaml of a run that was started with --force."""
+    path = Path(config_path or "")
+    return path.name == "configuration.yaml" and os.path.isdir(path.with_name("run_logs"))
 
 
 def _resume_or_initialize(start: CheckpointSettings, section: Node) -> CheckpointSettings:

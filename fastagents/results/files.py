@@ -1,6 +1,7 @@
 """Writing files so that a crash leaves either the old content or the new."""
 
 import contextlib
+import errno
 import json
 import logging
 import os
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 _DRAFTS = ("*.pt.tmp", "*.onnx.tmp", "*.json.tmp", "*.yaml.tmp")
 _REPLACE_TRIES = 10
+_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class WriteError(UserError):
@@ -24,6 +26,7 @@ class WriteError(UserError):
         super().__init__(
             f"Cannot write {path}: {error.strerror}. Earlier files are intact. Make room, or close what holds the file."
         )
+        self.disk_is_full = error.errno in _FULL
 
 
 @contextlib.contextmanager

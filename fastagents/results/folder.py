@@ -1,17 +1,22 @@
 """A run's folder: where things go, and whether a run may start there."""
 
 import contextlib
+import errno
 import logging
 import os
+import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from fastagents.config import RunOptions, to_document
+from fastagents.config.starting import DEMO_RUN_ID
 from fastagents.results.files import remove, remove_drafts, warning_if_unwritten, write_atomically
 from fastagents.results.lock import LOCK, sole_writer
 from fastagents.results.names import BehaviorFolders, run_path
+from fastagents.results.room import Room
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
@@ -23,6 +28,8 @@ AUTOSAVE = "autosave.pt"
 PROGRESS = "progress.json"  # these two are in run_logs
 STOP = "stop"
 _FORCING = "forcing"  # in run_logs, from the start of a run with --force until it has a checkpoint
+_CONFIGURATION = "configuration.yaml"
+_DEMO_HEADING = b"# A run of --demo. The next --demo overwrites it.\n"  # any other run writes the file without it
 _INFERENCE = "inference"  # in run_logs
 _PLAYER_LOGS = ("Player-*.log", f"{_INFERENCE}/Player-*.log")
 _NOT_RESULTS = (*(f"run_logs/{name}" for name in (*_PLAYER_LOGS, LOCK, _FORCING, PROGRESS, STOP)), "*.tmp")
@@ -36,7 +43,10 @@ class RunFolder:
         self.logs = self.path / "run_logs"
         # A starting player replaces the log of its number, which may be that of a player in training.
         self.player_logs = self.logs / _INFERENCE if self._rules.inference else self.logs
+        self.room = Room()
         self._behaviors = BehaviorFolders(self.path)
+        named = self._rules.run_id != DEMO_RUN_ID or ("checkpoint_settings", "run_id") in options.typed
+        self._is_unnamed_demo = options.fastagents.demo and not named
 
     def behavior(self, name: str) -> Path:
         return self._behaviors[name]
@@ -54,16 +64,31 @@ class RunFolder:
         rules = self._rules
         if rules.resume and not (self.logs.is_dir() or self._holds_a_run()):
             raise UserError(f"There is no run to resume in {self.path}. Check --run-id, or leave out --resume.")
-        if self._holds_a_run() and not (rules.resume or rules.force):
-            raise UserError(
-                f"The run id '{rules.run_id}' already has results in {self.path}. "
-                "Continue it with --resume, choose another --run-id, or overwrite it with --force."
-            )
+        if self._holds_a_run() and (advice := self._objection()):
+            raise UserError(f"The run id '{rules.run_id}' already has results in {self.path}. {advice}")
         if (source := self._source()) and not source.is_dir():
             raise UserError(f"There is no run to initialize from in {source}. Check --initialize-from.")
         for name, settings in self._options.behaviors.items():
             if not (rules.resume and (self.behavior(name) / CHECKPOINT).is_file()):
                 self.initial_weights(name, settings)
+
+    def _objection(self) -> str | None:
+        """What to advise if this run may not start in a folder that holds results."""
+        rules = self._rules
+        if rules.inference:
+            listed = [*self._options.behaviors.values(), self._options.default_settings]
+            has_weights = rules.resume or rules.initialize_from or any(one and one.init_path for one in listed)
+            return None if has_weights or rules.force else "Add --resume to watch its model play."
+        if rules.force and not rules.resume:
+            return None
+        if self._is_unnamed_demo:
+            configuration = self.path / _CONFIGURATION
+            if configuration.is_file() and configuration.read_bytes().startswith(_DEMO_HEADING):
+                return None
+            return "They may be your own, so --demo leaves them alone. Choose a --run-id for the demo."
+        if rules.resume:
+            return None
+        return "Continue it with --resume, choose another --run-id, or overwrite it with --force."
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -72,6 +97,7 @@ class RunFolder:
         self.create()
         with contextlib.ExitStack() as stack:
             if not self._rules.inference:
+                self._check_writable()
                 stack.enter_context(sole_writer(self.logs))
                 self.check()  # another run may have come and gone meanwhile
                 self._remove_drafts()
@@ -106,7 +132,8 @@ class RunFolder:
         elif source:
             path = BehaviorFolders(source)[name] / CHECKPOINT
             if not path.is_file() and name not in self._options.behaviors:
-                logger.warning("%s has no checkpoint of behavior %s, which starts from scratch.", source, name)
+                if not self._rules.inference:
+                    logger.warning("%s has no checkpoint of behavior %s, which starts from scratch.", source, name)
                 return None
         else:
             return None
@@ -116,7 +143,7 @@ class RunFolder:
         return path
 
     def clear_events(self, name: str) -> None:
-        """What `--force` deletes. Checkpoints of the earlier run stay until one of the same name replaces them."""
+        """What `--force` deletes. The earlier run's numbered checkpoints stay."""
         for events in self.behavior(name).glob("events.out*"):
             try:
                 events.unlink()
@@ -124,9 +151,28 @@ class RunFolder:
                 logger.warning("Cannot delete %s (%s), so TensorBoard shows the old run too.", events, error.strerror)
 
     def write_configuration(self, options: RunOptions) -> None:
+        """Writes `force: false`, or the file would overwrite this run when it is used as a config."""
+        options = replace(options, checkpoint_settings=replace(options.checkpoint_settings, force=False))
+        heading = _DEMO_HEADING if self._is_unnamed_demo else b""
         text = yaml.safe_dump(to_document(options), sort_keys=False)
         with warning_if_unwritten():
-            write_atomically(self.path / "configuration.yaml", text.encode())
+            write_atomically(self.path / _CONFIGURATION, heading + text.encode())
+
+    def _check_writable(self) -> None:
+        """Raises now if no save could succeed later."""
+        behaviors = sorted({path.parent for path in self.path.glob("*/*.pt")})
+        for folder in (self.path, self.logs, *behaviors):
+            probe = folder / f"probe-{os.getpid()}.tmp"
+            try:
+                probe.write_bytes(b"\0")
+            except OSError as error:
+                raise _unwritable(folder, error.strerror) from None
+            finally:
+                remove(probe)
+        if sys.platform == "win32":  # only there does a file's own read-only mark keep it from being replaced
+            for path in (*self.path.glob("*.onnx"), *self.path.glob(f"*/{CHECKPOINT}"), *self.logs.glob("*.json")):
+                if path.name != PROGRESS and not os.access(path, os.W_OK):
+                    raise _unwritable(path, os.strerror(errno.EACCES))
 
     def _remove_drafts(self) -> None:
         for folder in (self.path, *self.path.iterdir()):
@@ -156,3 +202,10 @@ class RunFolder:
     def _holds_a_run(self) -> bool:
         """What a start that never met a behavior leaves behind does not count."""
         return any(path.is_file() and not any(map(path.match, _NOT_RESULTS)) for path in self.path.rglob("*"))
+
+
+def _unwritable(path: Path, cause: str | None) -> UserError:
+    return UserError(
+        f"Cannot write to {path}: {cause}. Nothing that the run learns could be saved. Make it writable or make room, "
+        "or copy the run to another --results-dir."
+    )

@@ -1,14 +1,17 @@
 """Writes and prunes one behavior's checkpoint and model files."""
 
+import itertools
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.files import WriteError, remove, write_atomically
+from fastagents.results.files import WriteError, remove, rename_patiently, warning_if_unwritten, write_atomically
 from fastagents.results.folder import AUTOSAVE, CHECKPOINT
 from fastagents.results.names import model_path
+from fastagents.results.room import Room
 from fastagents.results.status import Status
 from fastagents.results.takeover import is_peers, keep_numbered
 
@@ -16,14 +19,20 @@ logger = logging.getLogger(__name__)
 
 
 class CheckpointFiles:
-    """`checkpoint.pt` always has a twin to fall back on. Nothing is deleted until its successor is on the disk."""
+    """`checkpoint.pt` always has a twin to fall back on. Nothing is deleted until its successor is on the disk.
 
-    def __init__(self, name: str, folder: Path, status: Status, keep: int) -> None:
+    Both rules give way when a final save finds the disk full.
+    """
+
+    def __init__(self, name: str, folder: Path, status: Status, keep: int, room: Room | None = None) -> None:
         self._name = name
         self._folder = folder
         self._status = status
         self._keep = keep
         self._play_stopped_at: int | None = None
+        self._is_peers: dict[int, bool] = {}  # by step, so that each kept file is opened once at most
+        self._room = room or Room()
+        self._room.add(self._give_up_oldest)
 
     def autosave(self, checkpoint: Checkpoint) -> None:
         """Has no number, so it takes none of the places that `keep_checkpoints` counts."""
@@ -36,17 +45,32 @@ class CheckpointFiles:
 
         A final save that another follows was made when Play stopped. It gives way, so that it pushes no others out.
         """
+        try:
+            self._save(checkpoint, model, reward, final=final)
+        except WriteError as error:
+            if not (final and error.disk_is_full):
+                raise
+            self._save_without_twin(checkpoint, model, reward)
+
+    def _save(self, checkpoint: Checkpoint, model: bytes, reward: float | None, *, final: bool) -> None:
+        def attempt(write: Callable[[], None]) -> None:
+            if final:
+                self._room.make_for(write)
+            else:
+                write()
+
         numbered_model, weights = self._file(checkpoint.step, "onnx"), self._file(checkpoint.step, "pt")
-        keep_numbered(weights)
-        self._write(checkpoint, weights)
+        attempt(lambda: self._vacate(weights))
+        attempt(lambda: self._write(checkpoint, weights))
+        self._is_peers[checkpoint.step] = False
         remove(self._folder / AUTOSAVE)
         entry = self._list(checkpoint.step, reward)
         try:
-            write_atomically(numbered_model, model)
+            attempt(lambda: write_atomically(numbered_model, model))
             logger.info("Exported %s", numbered_model)
             if final:
                 copy = model_path(self._folder)
-                write_atomically(copy, model)
+                attempt(lambda: write_atomically(copy, model))
                 logger.info("Copied %s to %s.", numbered_model, copy)
                 self._status.set(self._name, "final_checkpoint", entry | {"file_path": str(copy)})
         finally:
@@ -54,7 +78,49 @@ class CheckpointFiles:
                 self._drop([old for old in self._entries() if old["steps"] == self._play_stopped_at])
             self._play_stopped_at = checkpoint.step if final else None
             self._prune()
+            try:
+                attempt(self._status.save)
+            except WriteError as error:
+                if not (final and error.disk_is_full):
+                    raise
+                logger.warning("%s", error)  # a resume can do without it, so it is not worth the last twin
+
+    def _save_without_twin(self, checkpoint: Checkpoint, model: bytes, reward: float | None) -> None:
+        """Writes only the model for Unity and `checkpoint.pt`, in the room that the last twin held."""
+        latest = self._folder / CHECKPOINT
+        if latest.is_file() and not self._status.is_of_earlier_run(latest):
+            self._drop(self._own_entries())
+            remove(self._folder / AUTOSAVE)
+        write_atomically(model_path(self._folder), model)
+        logger.info("Exported %s", model_path(self._folder))
+        write_atomically(latest, checkpoint.to_bytes())
+        self._status.note_checkpoint([latest], checkpoint.extras.get("lessons", {}))
+        entry = _entry(checkpoint.step, reward, model_path(self._folder), latest)
+        self._status.set(self._name, "final_checkpoint", entry)
+        logger.warning("The disk is full, so %s is the only checkpoint of %s.", latest, self._name)
+        with warning_if_unwritten():
             self._status.save()
+
+    def _give_up_oldest(self) -> bool:
+        if not (spare := self._own_entries()[:-1]):
+            return False
+        self._drop(spare[:1])
+        logger.warning("The disk is full, so %s was deleted to make room.", self._file(spare[0]["steps"], "pt"))
+        return True
+
+    def _vacate(self, weights: Path) -> None:
+        """Keeps the checkpoint of the same step that mlagents-learn or a replaced run may have left."""
+        if is_peers(weights):
+            keep_numbered(weights)
+        elif weights.is_file() and self._status.is_of_earlier_run(weights):
+            stems = (f"{weights.stem}-replaced{number if number > 1 else ''}" for number in itertools.count(1))
+            stem = next(stem for stem in stems if not weights.with_stem(stem).exists())
+            for path in filter(Path.is_file, (weights.with_suffix(".onnx"), weights)):
+                try:
+                    rename_patiently(path, path.with_stem(stem))
+                except OSError as error:
+                    raise WriteError(path, error) from None
+            logger.info("Kept the replaced run's %s as %s.", weights.name, weights.with_stem(stem))
 
     def adopt(self, step: int) -> None:
         """A kill may have come between a checkpoint and its entry in the status, without which it is never pruned."""
@@ -78,20 +144,20 @@ class CheckpointFiles:
         return list(self._status.get(self._name, "checkpoints", []))
 
     def _list(self, step: int, reward: float | None) -> dict[str, Any]:
-        entry = {
-            "steps": step,
-            "file_path": str(self._file(step, "onnx")),
-            "reward": reward,
-            "creation_time": time.time(),
-            "auxillary_file_paths": [str(self._file(step, "pt"))],
-        }
+        entry = _entry(step, reward, self._file(step, "onnx"), self._file(step, "pt"))
         self._status.set(self._name, "checkpoints", [*(old for old in self._entries() if old["steps"] != step), entry])
         return entry
 
     def _prune(self) -> None:
         if self._keep > 0:
-            ours = [entry for entry in self._entries() if not is_peers(self._file(entry["steps"], "pt"))]
-            self._drop(ours[: -self._keep])
+            self._drop(self._own_entries()[: -self._keep])
+
+    def _own_entries(self) -> list[dict[str, Any]]:
+        """Those that may be deleted, the oldest first."""
+        entries = self._entries()
+        for step in {entry["steps"] for entry in entries} - self._is_peers.keys():
+            self._is_peers[step] = is_peers(self._file(step, "pt"))
+        return [entry for entry in entries if not self._is_peers[entry["steps"]]]
 
     def _drop(self, entries: list[dict[str, Any]]) -> None:
         for entry in entries:
@@ -102,3 +168,13 @@ class CheckpointFiles:
     def _file(self, step: int, suffix: str) -> Path:
         """By step, not by an entry's paths: in a copied run those still name the original's files."""
         return self._folder / f"{self._folder.name}-{step}.{suffix}"
+
+
+def _entry(step: int, reward: float | None, model: Path, weights: Path) -> dict[str, Any]:
+    return {
+        "steps": step,
+        "file_path": str(model),
+        "reward": reward,
+        "creation_time": time.time(),
+        "auxillary_file_paths": [str(weights)],
+    }

@@ -58,6 +58,8 @@ class Behavior:
         self.stats = self.board.stats
         self._acting = self.model.acting_model()
         self._version = self.model.trainer.version
+        self._weights_before_update: dict[str, torch.Tensor] = {}
+        self._has_acted = self._has_scored = False  # whether the acting weights have taken a step, and ended an episode
         self.overlap = run.overlaps(settings)
         self.holds_players = False
         collectors = len(run.crew.plans)
@@ -70,7 +72,7 @@ class Behavior:
         run = self._run
         run.plugins.introduce(self.name, to_plain(self.settings))
         if not run.inference:
-            if not run.options.checkpoint_settings.resume:
+            if self.model.replaces_a_run:
                 run.folder.clear_events(self.name)
             board = BoardWriter(run.folder.behavior(self.name), self._settings_text)
             self.board.writers.append(run.resources.enter_context(closing(board)))
@@ -99,7 +101,9 @@ class Behavior:
         wants_last_steps = self.training and self.model.trainer.learns_after_last_step
         self.step += len(experience.steps)
         self.stats.add("Policy/Entropy", [delivery.entropy])
+        self._has_acted = self._has_acted or bool((delivery.records.version == self._version).any())
         if len(experience.episodes):
+            self._has_scored = self._has_acted
             self.board.count(experience.episodes, self.step, training=self.training)
         if self.training or wants_last_steps:
             self.model.trainer.add(experience)
@@ -118,7 +122,7 @@ class Behavior:
     def begin_update(self, threads: int) -> Callable[[], Updated]:
         """The job for the learner's thread. Its result goes to `finish_update`."""
         trainer, step = self.model.trainer, self.step
-        self._offer_as_best()
+        self._weights_before_update = trainer.weights()
         self.updating = True
         work = [trainer.take()]  # in a list, so that the job can let go of it
 
@@ -132,7 +136,8 @@ class Behavior:
         return update
 
     def finish_update(self, updated: Updated) -> None:
-        self.updating = False
+        self._offer_as_best()
+        self.updating = self._has_acted = self._has_scored = False
         self.board.note_update()
         for tag, values in updated.report.items():
             self.stats.add(tag, values)
@@ -196,9 +201,10 @@ class Behavior:
         return self.board.smoothed_reward
 
     def _offer_as_best(self) -> None:
-        """Between updates, when the weights are those that played the latest episodes."""
-        if (score := self._score()) is not None:
-            self.model.best.offer(sum(self.board.lessons.values()), score, self.step, self.model.trainer.weights)
+        """Offers the weights that the players act with, if they have had a part in the score."""
+        if self._has_scored and (score := self._score()) is not None:
+            weights = self._weights_before_update.copy if self.updating else self.model.trainer.weights
+            self.model.best.offer(sum(self.board.lessons.values()), score, self.step, weights)
 
     def _team_joined(self, team: int) -> None:
         self._publish()

@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 EPISODES = 100
 _STEPS = 10_000
+_OTHER_TASK = -1  # in place of a sum of lesson numbers
 
 Measure = Literal["reward", "ELO"]
 
@@ -60,9 +61,14 @@ class Best:
         self._measure = measure
         self.record = Record(**saved) if saved and saved["measure"] == measure else None
 
+    def outdate(self) -> None:
+        """Lets the next score beat the record, which was set in a task that the run no longer plays."""
+        if self.record is not None:
+            self.record = replace(self.record, lessons=_OTHER_TASK)
+
     def offer(self, lessons: int, score: float, step: int, weights: Callable[[], dict[str, Any]]) -> None:
-        """A tie goes to the later weights."""
-        if self.record is None or (lessons, score) >= (self.record.lessons, self.record.score):
+        """Lessons only advance during a run, so other lessons are later ones. A tie goes to the later weights."""
+        if self.record is None or lessons != self.record.lessons or score >= self.record.score:
             self.record = Record(self._measure, lessons, score, step, weights())
 
     def state(self) -> dict[str, Any] | None:

@@ -105,14 +105,14 @@ def test_values_that_cannot_run_are_refused(refusal, content, flags, words):
 @pytest.mark.parametrize(
     ("content", "flags", "expected"),
     [
-        (None, ["--num-envs", "4"], ("demo", True, ["Scene"])),
+        (None, ["--num-envs", "4"], ("demo", False, ["Scene"])),
         (None, ["--resume"], ("demo", False, ["Scene"])),
         (None, ["--run-id", "demo"], ("demo", False, ["Scene"])),
-        ("behaviors: {Mine: {}}", [], ("demo", True, ["Mine"])),
+        ("behaviors: {Mine: {}}", [], ("demo", False, ["Mine"])),
         (DEFAULTS + "checkpoint_settings: {run_id: precious}", [], ("precious", False, [])),
     ],
 )
-def test_the_demo_overwrites_only_its_own_run(config, tmp_path, monkeypatch, content, flags, expected):
+def test_the_demo_has_a_run_id_and_a_config_and_forces_nothing(config, tmp_path, monkeypatch, content, flags, expected):
     (tmp_path / "scene.yaml").write_text("behaviors: {Scene: {}}")
     monkeypatch.setitem(sys.modules, "fastagents.demo", SimpleNamespace(CONFIG=tmp_path / "scene.yaml"))
     options = config(content, "--demo", *flags).options

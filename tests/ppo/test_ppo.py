@@ -175,11 +175,11 @@ def test_training_goes_on_from_a_checkpoint_as_if_it_had_never_stopped():
     assert_close(second.networks.state_dict(), first.networks.state_dict())
 
 
-def test_differences_name_a_changed_layer_but_not_an_added_signal():
+def test_differences_name_a_changed_network_but_not_an_added_signal():
     trainer = make_trainer()
     saved = state.save(trainer.modules())
     curious = make_trainer(signals={"extrinsic": RewardSignalSettings(), "curiosity": CuriositySettings()})
     assert state.differences(curious.modules(), saved) == []
     wider = replace(trainer.setup.settings, network_settings=NetworkSettings(hidden_units=9))
     found = state.differences(PPOTrainer(replace(trainer.setup, settings=wider)).modules(), saved)
-    assert "was [8, 3] and is now [9, 3]" in found[0]
+    assert found == ["Policy", "Optimizer:critic"]

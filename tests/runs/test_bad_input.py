@@ -98,7 +98,25 @@ def test_unknown_device(refusal):
 def test_resume_with_another_network(refusal):
     message = refusal({"behaviors": {"Pick": behavior(network_settings={"hidden_units": 16})}}, "--resume")
     assert "Cannot resume Pick" in message
-    assert "was [32, 3] and is now [16, 3]" in message
+    assert "was saved, hidden_units was 32 and is now 16. Undo that" in message
+
+
+@pytest.mark.parametrize("flags", [["--resume"], ["--initialize-from", "run"]])
+def test_inference_with_a_checkpoint_that_does_not_fit(refusal, flags):
+    config = {"behaviors": {"Pick": behavior(network_settings={"num_layers": 2})}}
+    message = refusal(config, "--inference", "--max-time", 20, *flags)
+    assert "Pick cannot play with" in message
+    assert "num_layers was 1 and is now 2" in message
+
+
+def test_inference_with_a_behavior_that_the_run_lacks(refusal):
+    flags = ["--inference", "--resume", "--max-time", 20]
+    message = refusal({"default_settings": behavior()}, *flags, player=["--behavior", "Renamed"])
+    assert "The run 'run' has no checkpoint of Renamed" in message
+
+
+def test_inference_on_a_run_id_in_use(refusal):
+    assert refusal(PICK, "--inference").endswith("Add --resume to watch its model play.")
 
 
 def test_checkpoint_with_pickled_code_is_not_run(refusal, used_bench, earlier, tmp_path):

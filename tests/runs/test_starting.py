@@ -26,8 +26,8 @@ def event_files(run):
     return {path.name for path in (run.folder / "Pick").glob("events.out*")}
 
 
-def without_player_logs(folder):
-    return {name: data for name, data in files_under(folder).items() if "Player-" not in name}
+def without_inference_logs(folder):
+    return {name: data for name, data in files_under(folder).items() if not name.startswith("run_logs/inference/")}
 
 
 def test_resume_goes_on_from_the_checkpoint_and_prunes_only_its_own_files(used_bench, earlier):
@@ -91,7 +91,8 @@ def test_inference_acts_past_max_steps_and_writes_nothing(used_bench, earlier):
     run = used_bench.learn(config, *flags, scene="Pick", player=["--fault", "quit", "--fault-at", 80])
     assert [(line.step, line.training) for line in run.summaries()] == [(3500, False), (4000, False)]
     assert set(run.returns()) == {1}
-    assert without_player_logs(run.folder) == without_player_logs(earlier.folder)
+    assert files_under(run.folder / "run_logs" / "inference").keys() == {"Player-0.log"}
+    assert without_inference_logs(run.folder) == files_under(earlier.folder)
 
 
 def test_force_starts_afresh_and_replaces_the_events(used_bench, earlier):

@@ -1,15 +1,21 @@
 """The best model, --stop-at-reward and --max-time."""
 
+import signal
+
 import numpy as np
 import onnxruntime
 import pytest
 
 from fastagents.config import load, parse_flags
 from fastagents.config.durations import seconds
+from fastagents.results.checkpoints import Checkpoint
+from fastagents.training.behavior import Behavior
 from fastagents.training.best import Best, SmoothedReward
 from fastagents_comms.errors import UserError
 from fastagents_trainers.ppo.trainer import PPOTrainer
-from harness import behavior
+from harness import PATIENCE_S, behavior
+from safety.kept_run import KEPT
+from safety.kept_run import config as kept_config
 
 
 def answers(model):
@@ -48,6 +54,57 @@ def test_the_best_model_outlasts_a_collapse(bench, monkeypatch):
     monkeypatch.setattr(PPOTrainer, "update", collapse)
     run = bench.learn({"behaviors": {"Pick": behavior(max_steps=3000)}}, scene="Pick")
     assert answers(run.folder / "Pick-best.onnx") == [0, 1, 2] != answers(run.folder / "Pick.onnx")
+
+
+@pytest.mark.parametrize("ending", ["stop", "checkpoint"])
+def test_weights_that_never_played_are_not_the_best(bench, monkeypatch, ending):
+    """The score is the same before and after the last update, which spoils the weights."""
+    update, finish, spoilt = PPOTrainer.update, Behavior.finish_update, []
+
+    def spoil(trainer, work, step):
+        report = update(trainer, work, step)
+        if step > 1500 and not spoilt:
+            spoilt.append(step)
+            for parameter in trainer.optimizer.state:
+                parameter.data.zero_()
+            if ending == "stop":
+                signal.raise_signal(signal.SIGINT)
+                assert trainer.stopping.wait(PATIENCE_S)
+        return report
+
+    def finish_and_save(behavior, updated):
+        finish(behavior, updated)
+        behavior.save(final=False)
+
+    def score(smoothed):
+        return 0.0 if spoilt and smoothed._step > spoilt[0] else 1.0
+
+    monkeypatch.setattr(PPOTrainer, "update", spoil)
+    monkeypatch.setattr(SmoothedReward, "value", property(score))
+    if ending == "checkpoint":
+        monkeypatch.setattr(Behavior, "finish_update", finish_and_save)
+    run = bench.learn({"behaviors": {"Pick": behavior(max_steps=1900)}}, scene="Pick")
+    assert answers(run.folder / "Pick-best.onnx") == [0, 1, 2]
+
+
+@pytest.mark.parametrize("change", ["shorter", "removed"])
+def test_the_best_model_follows_a_run_that_is_resumed_with_another_curriculum(bench, kept, change):
+    saved = Checkpoint.read(KEPT / "Duel" / "checkpoint.pt")
+    assert saved.extras["best"]["lessons"] == 1
+    config = kept_config(max_steps=saved.step + 500)
+    config["environment_parameters"] = {"level": 3.0} if change == "shorter" else None
+    run = bench.learn(config, "--resume", scene="Duel")
+    assert run.checkpoint("Duel")["fastagents"]["best"]["step"] > saved.step
+
+
+def test_the_best_score_of_an_easier_task_does_not_bind_a_resumed_run(bench):
+    def learn(prize, max_steps, *flags):
+        settings = behavior(max_steps=max_steps, summary_freq=200)
+        config = {"behaviors": {"Prize": settings}, "environment_parameters": {"prize": prize}}
+        return bench.learn(config, *flags, scene="Prize").checkpoint("Prize")["fastagents"]["best"]
+
+    assert learn(100.0, 400)["score"] > 10
+    assert learn(1.0, 900, "--resume")["score"] <= 1
 
 
 def test_stop_at_reward_waits_for_the_last_lesson(bench):

@@ -3,21 +3,26 @@
 import errno
 import io
 import itertools
+import os
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fastagents.results import files
 from fastagents.results.boards import BoardWriter
 from fastagents.results.checkpoints import Checkpoint
 from fastagents.results.recovery import last_checkpoint
+from fastagents.results.room import Room
 from fastagents.results.saving import CheckpointFiles
 from fastagents.results.stats import Series, Summary
 from fastagents.results.status import Status
 from fastagents_comms.side_channels import Aggregation
-from harness import behavior
+from harness import behavior, files_under
+from safety.kept_run import config as kept_config
 
 
 class _FullFile(io.FileIO):
@@ -58,7 +63,7 @@ def test_timed_saves_take_no_place_from_the_numbered_ones(bench, monkeypatch):
 
 
 def test_a_full_disk_ends_no_training_and_one_failed_save_stops_no_other(bench, fill):
-    fill(lambda path: not path.name.startswith(("B-", "B.")) and path.parent.name != "B")
+    fill(lambda path: not path.name.startswith(("B-", "B.", "probe")) and path.parent.name != "B")
     config = {"default_settings": behavior(max_steps=600, checkpoint_interval=200, summary_freq=200)}
     run = bench.learn(config, scene="Pick", player=["--behavior", "A,B"], code=1)
     assert [line.step for line in run.summaries("A")][:3] == [200, 400, 600]
@@ -67,6 +72,77 @@ def test_a_full_disk_ends_no_training_and_one_failed_save_stops_no_other(bench, 
     assert run.step("B") > 600
     assert (run.folder / "B.onnx").is_file()
     assert not list(run.folder.rglob("*.tmp"))
+
+
+@pytest.fixture
+def leave_no_room(tmp_path, monkeypatch):
+    """After `leave_no_room()`, the files under `tmp_path` may take no more bytes than they do then."""
+
+    def used():
+        return sum(map(len, files_under(tmp_path).values()))
+
+    def sync(_, size):
+        if used() > size:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    return lambda: monkeypatch.setattr(os, "fsync", lambda file, size=used(): sync(file, size))  # noqa: B008
+
+
+def save_step(saver, step, *, final=False):
+    saver.save(Checkpoint(step, {"Policy": {"w": torch.zeros(10_000)}}, {}), b"%d" % step * 3000, None, final=final)
+
+
+def numbered_steps(folder):
+    return sorted(int(path.stem.rpartition("-")[2]) for path in folder.glob("*-*.pt"))
+
+
+@pytest.mark.parametrize(("earlier", "left"), [(5, [12, 13, 14, 20]), (2, []), (1, [])])
+def test_the_last_save_takes_the_room_of_the_oldest_checkpoints(tmp_path, leave_no_room, earlier, left):
+    status = Status(tmp_path / "run_logs", resume=False)
+    saver = CheckpointFiles("B", tmp_path / "B", status, 5)
+    for step in range(10, 10 + earlier):
+        save_step(saver, step)
+    leave_no_room()
+    with pytest.raises(files.WriteError):
+        save_step(saver, 19)
+    assert len(numbered_steps(tmp_path / "B")) == earlier
+    save_step(saver, 20, final=True)
+    assert (tmp_path / "B.onnx").read_bytes() == b"20" * 3000
+    assert Checkpoint.read(tmp_path / "B" / "checkpoint.pt").step == 20
+    listed = Status(tmp_path / "run_logs", resume=True).get("B", "checkpoints")
+    assert numbered_steps(tmp_path / "B") == [entry["steps"] for entry in listed] == left
+
+
+def test_the_last_save_takes_room_from_another_behavior(tmp_path, leave_no_room):
+    status, room = Status(tmp_path / "run_logs", resume=False), Room()
+    first, second = (CheckpointFiles(name, tmp_path / name, status, 5, room) for name in "AB")
+    for step in range(10, 15):
+        save_step(second, step)
+    leave_no_room()
+    save_step(first, 20, final=True)
+    assert (tmp_path / "A.onnx").is_file()
+    assert numbered_steps(tmp_path / "A") == [20]
+    assert numbered_steps(tmp_path / "B")[-1] == 14
+
+
+def test_a_save_opens_none_of_the_checkpoints_that_are_kept(tmp_path, monkeypatch):
+    saver = CheckpointFiles("B", tmp_path / "B", Status(tmp_path / "run_logs", resume=False), 100)
+    for step in range(5):
+        save_step(saver, step)
+    opened, open_archive = [], zipfile.ZipFile
+    monkeypatch.setattr(zipfile, "ZipFile", lambda path: opened.append(path.name) or open_archive(path))
+    save_step(saver, 5)
+    assert set(opened) <= {"B-5.pt"}
+
+
+@pytest.mark.parametrize("folder", ["run", "run_logs", "Duel"])
+def test_a_resume_that_could_never_save_is_refused_at_the_start(bench, kept, fill, folder):
+    before = files_under(kept)
+    fill(lambda path: path.parent.name == folder)
+    run = bench.learn(kept_config(max_steps=700), "--resume", scene="Duel", code=1)
+    assert "Nothing that the run learns could be saved" in run.logged("ERROR")[0]
+    assert run.account() == []
+    assert files_under(kept) == before
 
 
 def test_events_that_a_full_disk_refused_arrive_later(tmp_path, fill, caplog):

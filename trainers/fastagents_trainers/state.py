@@ -34,20 +34,13 @@ def on_cpu(value: Any) -> Any:
 
 
 def differences(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
-    """How the saved networks differ from these. A reward signal that was added or removed is no difference."""
-    found = []
-    for key, module in modules.items():
-        if isinstance(module, Adam) or key.startswith("Module:"):
-            continue
-        if key not in saved:
-            found.append(f"it has no {key}, so it is from another trainer_type")
-            continue
-        ours, theirs = (_without_signals(state) for state in (module.state_dict(), saved[key]))
-        for name in ours | theirs:
-            old, new = (list(state[name].shape) if name in state else "absent" for state in (theirs, ours))
-            if old != new:
-                found.append(f"{key} {name} was {old} and is now {new}")
-    return found
+    """The keys of the networks that the saved ones do not match. Reward signals may have been added or removed."""
+    return [
+        key
+        for key, module in modules.items()
+        if not (isinstance(module, Adam) or key.startswith("Module:"))
+        and (key not in saved or _shapes(module.state_dict()) != _shapes(saved[key]))
+    ]
 
 
 def load(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
@@ -81,5 +74,5 @@ def _adam_state(optimizer: Adam) -> dict[str, Any]:
     return {"state": state["state"], "param_groups": groups}
 
 
-def _without_signals(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in state.items() if "value_heads" not in name}
+def _shapes(state: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in state.items() if "value_heads" not in name}

@@ -1,0 +1,104 @@
+"""Whether a checkpoint fits the game and the config and, if not, what changed, in the words of Unity and the YAML."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from fastagents.results.checkpoints import Checkpoint
+from fastagents_comms.specs import ObservationSpec, ObservationType
+from fastagents_trainers import state
+from fastagents_trainers.blueprint import Blueprint
+
+Traits = dict[str, object]  # by the subject of a sentence, such as "hidden_units"
+
+_LAYER = re.compile(r"network_body\._body_endoder\.seq_layers\.\d+\.weight")
+_BRANCH = re.compile(r"action_model\._discrete_distribution\.branches\.\d+\.weight")
+
+
+def misfit(modules: state.Modules, now: Blueprint, checkpoint: Checkpoint, before: Blueprint | None) -> str | None:
+    """Says what keeps the checkpoint from filling `modules`, or returns None. `before` is its blueprint, if it has one.
+
+    Weights of the right shapes do not fit either if the sensors that feed them have changed.
+    """
+    differing = state.differences(modules, checkpoint.modules)
+    changes = _sensor_changes(before, now) if before else []
+    if not (differing or changes):
+        return None
+    if before:
+        changes += _changes(_described(before), _described(now))
+    else:
+        ours = state.save({"Policy": modules["Policy"]})["Policy"]
+        changes += _changes(_measured(checkpoint.modules["Policy"]), _measured(ours))
+    if changes:
+        return "; ".join(changes)
+    if "Policy" in differing:
+        return "its sensors, network_settings or trainer_type are not what they were"
+    return "trainer_type or shared_critic is not what it was"
+
+
+def _changes(before: Traits, now: Traits) -> list[str]:
+    changed = [name for name in now if name in before and before[name] != now[name]]
+    return [f"{name} was {_shown(before[name])} and is now {_shown(now[name])}" for name in changed]
+
+
+def _shown(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) or value is None else str(value)
+
+
+def _sensor_changes(before: Blueprint, now: Blueprint) -> list[str]:
+    """A sensor may be renamed, but not moved: Unity orders an agent's sensors by name."""
+    old, new = before.spec.observation_specs, now.spec.observation_specs
+    old_names, new_names = [sensor.name for sensor in old], [sensor.name for sensor in new]
+    moved = old_names != new_names and sorted(old_names) == sorted(new_names)
+    if not moved and list(map(_form, old)) == list(map(_form, new)):
+        return []
+    return [f"the sensors were {', '.join(map(_sensor, old))} and are now {', '.join(map(_sensor, new))}"]
+
+
+def _form(sensor: ObservationSpec) -> tuple[object, ...]:
+    """No weight depends on how many entities a buffer sensor has room for."""
+    return ("buffer", sensor.shape[1]) if len(sensor.shape) == 2 else tuple(sensor.shape)
+
+
+def _sensor(sensor: ObservationSpec) -> str:
+    return f"'{sensor.name}' ({'x'.join(map(str, sensor.shape))})"
+
+
+def _described(blueprint: Blueprint) -> Traits:
+    """Leaves out the settings that have no effect with its sensors."""
+    network, actions, sensors = blueprint.network, blueprint.spec.action_spec, blueprint.spec.observation_specs
+    goals = [sensor.name for sensor in sensors if sensor.observation_type == ObservationType.GOAL_SIGNAL]
+    traits: Traits = {
+        "Continuous Actions": actions.continuous_size,
+        "Discrete Branches": [int(size) for size in actions.discrete_branches],
+        "the list of goal sensors": goals,
+        "trainer_type": blueprint.trainer_type,
+        "normalize": network.normalize,
+        "hidden_units": network.hidden_units,
+        "num_layers": network.num_layers,
+        "memory_size": network.memory and network.memory.memory_size,
+    }
+    if any(len(sensor.shape) == 3 for sensor in sensors):
+        traits["vis_encode_type"] = network.vis_encode_type
+    if goals:
+        traits["goal_conditioning_type"] = network.goal_conditioning_type
+    return traits
+
+
+def _measured(policy: Mapping[str, Tensor]) -> Traits:
+    """Reads the traits off the weights, for a checkpoint of mlagents-learn, which does not describe itself."""
+    means = policy.get("action_model._continuous_distribution.mu.weight")
+    memory = policy.get("network_body.lstm.lstm.weight_hh_l0")
+    traits: Traits = {
+        "Continuous Actions": 0 if means is None else len(means),
+        "Discrete Branches": [len(weight) for name, weight in policy.items() if _BRANCH.fullmatch(name)],
+        "normalize": any(name.endswith("running_mean") for name in policy),
+        "memory_size": None if memory is None else 2 * memory.shape[1],
+    }
+    if layers := [weight for name, weight in policy.items() if _LAYER.fullmatch(name)]:
+        traits |= {"hidden_units": len(layers[0]), "num_layers": len(layers)}
+        if not any("processors" in name and name.endswith("weight") for name in policy):  # only vector sensors
+            traits["the total size of the observations"] = layers[0].shape[1]
+    return traits

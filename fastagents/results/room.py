@@ -1,0 +1,27 @@
+"""Makes room on a full disk for a run's last save."""
+
+from collections.abc import Callable
+
+from fastagents.results.files import WriteError
+
+
+class Room:
+    """Lets any behavior of a run use the disk space that the old checkpoints of all of them hold."""
+
+    def __init__(self) -> None:
+        self._givers: list[Callable[[], bool]] = []
+
+    def add(self, giver: Callable[[], bool]) -> None:
+        """`giver` deletes one checkpoint, and returns False if it has none to spare."""
+        self._givers.append(giver)
+
+    def make_for(self, write: Callable[[], None]) -> None:
+        """Repeats `write` until it fits or nothing is left to spare."""
+        while True:
+            try:
+                write()
+            except WriteError as error:
+                if not (error.disk_is_full and any(give() for give in self._givers)):
+                    raise
+            else:
+                return
