@@ -1,8 +1,8 @@
 """Runs a policy's acting graph on the agents of several messages at once."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -79,10 +79,13 @@ class Actor:
 
     def decide(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
         """Also moves each message's `memories` on."""
-        ended = [done for rows in batch for done in rows.done]
-        count = ended.count(False)
-        asking = None if count == len(ended) else np.logical_not(ended)
-        feed = {name: _joined([rows.obs[index] for rows in batch], asking) for index, name in self._sensors}
+        count = records = 0
+        for rows in batch:
+            count, records = count + rows.decisions, records + len(rows.done)
+        asking = None if count == records else _asking(batch)
+        feed = {}
+        for index, name in self._sensors:
+            feed[name] = _joined([rows.obs[index] for rows in batch], asking)
         if self._continuous:
             feed["normal_noise"] = self._rng.standard_normal((count, self._continuous), np.float32)
         if self._choices:
@@ -98,15 +101,10 @@ class Actor:
             out = self._repaired(out, feed)
         if self._blank_memory.size:
             _remember(batch, memories, feed["recurrent_in"], out["recurrent_out"])
-        nothing = np.empty((count, 0), np.float32)
-        return Decisions(
-            for_unity=out.get("continuous_for_unity", nothing),
-            continuous=out.get("continuous", nothing),
-            discrete=out["discrete"] if self._choices else np.empty((count, 0), np.int64),
-            log_probs=out["log_probs"],
-            entropy=out["entropy"],
-            memory=feed.get("recurrent_in", nothing),
-        )
+        nothing, no_choices = _no_columns(count)
+        for_unity, continuous = out.get("continuous_for_unity", nothing), out.get("continuous", nothing)
+        discrete, memory = out.get("discrete", no_choices), feed.get("recurrent_in", nothing)
+        return Decisions(for_unity, continuous, discrete, out["log_probs"], out["entropy"], memory)
 
     def _repaired(self, out: Arrays, feed: Arrays) -> Arrays:
         """Where the network overflowed, an agent gets zeros, and the first allowed choice of each branch."""
@@ -121,10 +119,11 @@ class Actor:
         return out
 
     def _recall(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Floats:
-        recalled = []
+        recalled, blank = [], self._blank_memory
         for rows, memory in zip(batch, memories, strict=True):
+            take = memory.by_agent.pop
             for agent, done in zip(rows.agent_id, rows.done, strict=True):
-                last = memory.by_agent.pop(agent, self._blank_memory)
+                last = take(agent, blank)
                 if not done:
                     recalled.append(last)
         return np.array(recalled)
@@ -140,21 +139,32 @@ def forget(rows: AgentRows, memory: Memories) -> None:
 def _remember(batch: Sequence[AgentRows], memories: Sequence[Memories], before: Floats, after: Floats) -> None:
     if any(rows.fault for rows in batch):  # training skips a spoilt observation, so the memory does too
         spoilt = [rows.fault.spoilt if rows.fault else np.zeros(len(rows.done), np.bool_) for rows in batch]
-        asking = np.logical_not([done for rows in batch for done in rows.done])
-        after = np.where(_joined(spoilt, asking)[:, None], before, after)
+        after = np.where(_joined(spoilt, _asking(batch))[:, None], before, after)
     remaining = iter(after)
     for rows, memory in zip(batch, memories, strict=True):
         by_agent = memory.by_agent
-        for agent, done in zip(rows.agent_id, rows.done, strict=True):
-            if done:
-                by_agent.pop(agent, None)  # an episode can end right after asking, in the same message
-            else:
-                by_agent[agent] = next(remaining)
+        if rows.decisions == len(rows.done):
+            by_agent.update(zip(rows.agent_id, remaining, strict=False))
+        else:
+            for agent, done in zip(rows.agent_id, rows.done, strict=True):
+                if done:
+                    by_agent.pop(agent, None)  # an episode can end right after asking, in the same message
+                else:
+                    by_agent[agent] = next(remaining)
         memory.count_message()
 
 
+@lru_cache(256)
+def _no_columns(count: int) -> tuple[Floats, Ids]:
+    return np.empty((count, 0), np.float32), np.empty((count, 0), np.int64)
+
+
+def _asking(batch: Sequence[AgentRows]) -> NDArray[np.bool_]:
+    return np.logical_not([done for rows in batch for done in rows.done])
+
+
 def _sound(values: Floats) -> bool:
-    return math.isfinite(np.vdot(values, values))  # far cheaper than testing each
+    return 0 not in np.isfinite(values).tobytes()  # far cheaper than `all`
 
 
 def _joined(parts: list[NDArray[Any]], keep: NDArray[np.bool_] | None = None) -> NDArray[Any]:

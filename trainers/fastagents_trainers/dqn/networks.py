@@ -8,7 +8,7 @@ from torch import Tensor
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.networks import Actor, ValueHeads
-from fastagents_trainers.networks.discrete import BLOCKED, EPSILON, DiscreteHead
+from fastagents_trainers.networks.discrete import ACTING_BLOCKED, EPSILON, DiscreteHead
 from fastagents_trainers.networks.graph import FLOAT, Graph
 from fastagents_trainers.settings import NetworkSettings
 
@@ -26,9 +26,9 @@ class GreedyHead(DiscreteHead):
         self.register_buffer("exploration", torch.zeros(()))
 
     def _acting_log_probs(self, encoding: Tensor, masks: Tensor) -> Tensor:
-        values, share = self.forward(encoding, masks), self.exploration.clamp(max=_MOST_EXPLORATION)
+        values, share = self._acting_logits(encoding, masks), self.exploration.clamp(max=_MOST_EXPLORATION)
         is_best = torch.zeros_like(values).scatter_(2, values.argmax(2, keepdim=True), 1.0)
-        uniform = torch.where(values > BLOCKED, 0.0, values).softmax(2)
+        uniform = torch.where(values > ACTING_BLOCKED / 2, 0.0, values).softmax(2)
         return (uniform * share + is_best * (1 - share)).log()
 
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
@@ -43,7 +43,7 @@ class GreedyHead(DiscreteHead):
             allowed, gumbel = (
                 graph.slice(x, 1, start, start + size) if len(self.sizes) > 1 else x for x in (masks, noise)
             )
-            ceiling = op("Mul", op("Sub", allowed, 0.5), -2 * BLOCKED)
+            ceiling = op("Mul", op("Sub", allowed, 0.5), -2 * ACTING_BLOCKED)
             best = op("ArgMax", op("Min", graph.linear(encoding, layer), ceiling), axis=1, keepdims=1)
             is_best = op("Cast", op("Equal", best, torch.arange(size)), to=FLOAT)
             share = min(chance, _MOST_EXPLORATION)

@@ -65,7 +65,11 @@ class DiscreteHead(nn.Module):
         return choices, log_probs.gather(2, choices[:, :, None]).squeeze(2), -(probs * log_probs).sum((1, 2))
 
     def _acting_log_probs(self, encoding: Tensor, masks: Tensor) -> Tensor:
-        return self.forward(encoding, masks).log_softmax(2)
+        return self._acting_logits(encoding, masks).log_softmax(2)
+
+    def _acting_logits(self, encoding: Tensor, masks: Tensor) -> Tensor:
+        allowed = self.by_branch(masks.bool()) & self.exists
+        return torch.where(allowed, self.forward(encoding, None), self.floor * (ACTING_BLOCKED / BLOCKED))
 
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
         """Each branch's probabilities."""
