@@ -24,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _exit_code(command: Command, argv: Sequence[str] | None) -> int:
+    console.outlive_readers()
     try:
         return command(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:

@@ -1,11 +1,13 @@
 """The console: `[LEVEL] text` lines on stdout, which scripts written for mlagents-learn wait for and parse."""
 
 import contextlib
+import errno
 import io
 import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from fastagents.progress.state import Progress
 
@@ -25,6 +27,28 @@ def configure(debug: bool) -> None:
     _use([handler])
     for name in _LOGGERS:
         logging.getLogger(name).setLevel(logging.DEBUG if debug else logging.INFO)
+
+
+class _ReaderMayLeave(io.FileIO):
+    """Drops what is written once the pipe's reader has gone."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is how Windows says it
+                raise
+            return len(data)
+
+
+def outlive_readers() -> None:
+    """Lets a command finish its work in silence when the program that reads its output, such as `head`, has ended."""
+    for name in ("stdout", "stderr"):
+        old = getattr(sys, name)
+        if old is not None and old is getattr(sys, f"__{name}__") and not old.isatty():
+            old.flush()
+            file = io.BufferedWriter(_ReaderMayLeave(old.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(file, old.encoding, old.errors, line_buffering=True))
 
 
 def divert_if_asked() -> bool:

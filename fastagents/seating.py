@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -101,8 +102,14 @@ def loading_at_once(plan: Plan) -> int:
 
 
 def restart_limits(options: RunOptions) -> RestartLimits:
-    env = options.env_settings
-    return RestartLimits(env.max_lifetime_restarts, env.restarts_rate_limit_n, env.restarts_rate_limit_period_s)
+    """Only the limits that the user set apply: ML-Agents' defaults would give up a player that still does good work."""
+    env, chose = options.env_settings, partial(options.chose, "env_settings")
+    rate_is_set = chose("restarts_rate_limit_n") or chose("restarts_rate_limit_period_s")
+    return RestartLimits(
+        env.max_lifetime_restarts if chose("max_lifetime_restarts") else -1,
+        env.restarts_rate_limit_n if rate_is_set else -1,
+        env.restarts_rate_limit_period_s,
+    )
 
 
 def engine_frames(options: RunOptions) -> bytes:

@@ -1,4 +1,4 @@
-"""A player process: starting it, ending it, and the limits on starting it again."""
+"""A player process: starting it, ending it, and when to start it again."""
 
 import contextlib
 import os
@@ -11,6 +11,9 @@ from fastagents_comms.errors import UserError
 from fastagents_comms.lifeline import Lifeline
 
 _LOG_TAIL_BYTES, _LOG_TAIL_LINES = 4096, 12
+_FAILED_STARTS = 5  # in a row
+_LONGEST_PAUSE_S = 30.0
+_STEADY_S = 60.0  # a fault after this much running is met with no pause
 
 NEEDS_A_REQUESTER = "Check that its agents have a Decision Requester and the Behavior Type 'Default'."
 IF_IT_STALLS = "Tick Run In Background in Unity's Player settings. If the game is that slow, raise --timeout-wait."
@@ -35,6 +38,32 @@ class RestartLimits:
     def allow(self, earlier: list[float], now: float) -> bool:
         recent = sum(now - moment < self.period_s for moment in earlier)
         return not (0 <= self.lifetime <= len(earlier) or 0 <= self.per_period <= recent)
+
+
+class NoRestartError(Exception):
+    """Says why a player or a collector is not started again."""
+
+
+class Restarts:
+    """Decides whether, and after what pause, one player or one collector starts again."""
+
+    def __init__(self, limits: RestartLimits) -> None:
+        self._limits = limits
+        self._moments: list[float] = []
+        self._failed_starts = 0
+        self._pause_s = 0.0
+
+    def pause_after_fault(self, began: float, now: float, *, progressed: bool) -> float:
+        """Returns the seconds to wait. `progressed` says whether the start at `began` gave any step."""
+        self._failed_starts = 0 if progressed else self._failed_starts + 1
+        if self._failed_starts >= _FAILED_STARTS:
+            raise NoRestartError(f"has failed {_FAILED_STARTS} times in a row without finishing a step")
+        if not self._limits.allow(self._moments, now):
+            raise NoRestartError("has no restart left (--max-lifetime-restarts and --restarts-rate-limit-n)")
+        self._moments.append(now)
+        pause_s = 0.0 if progressed and now - began >= _STEADY_S else self._pause_s
+        self._pause_s = min(max(1.0, 2 * pause_s), _LONGEST_PAUSE_S)
+        return pause_s
 
 
 class PlayerProcess:

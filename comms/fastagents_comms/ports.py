@@ -5,6 +5,8 @@ import ipaddress
 import socket
 import sys
 
+import psutil
+
 from fastagents_comms.errors import UserError
 
 EDITOR_PORT = 5004
@@ -63,3 +65,12 @@ def port_taken(port: int) -> PortTakenError:
         "Stop it first: the editor always uses this port." if port == EDITOR_PORT else "Stop it, or change --base-port."
     )
     return PortTakenError(f"Port {port} is taken, probably by another training run. {fix}")
+
+
+def is_deserted(port: int) -> bool:
+    """Returns whether this process listens on the port and has no client there. False if the system does not say."""
+    try:
+        states = {s.status for s in psutil.Process().net_connections("tcp") if s.laddr and s.laddr.port == port}
+    except (psutil.Error, OSError):
+        return False
+    return psutil.CONN_LISTEN in states and psutil.CONN_ESTABLISHED not in states

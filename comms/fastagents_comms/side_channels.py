@@ -36,6 +36,15 @@ class Distribution(IntEnum):
     MULTI_RANGE = 2
 
 
+class Sampled(NamedTuple):
+    """The arguments of `sampled_parameter`."""
+
+    name: str
+    seed: int
+    distribution: Distribution
+    numbers: tuple[float, ...]
+
+
 def frame(channel: bytes, payload: bytes) -> bytes:
     return _HEAD.pack(channel, len(payload)) + payload
 
@@ -75,6 +84,17 @@ def sampled_parameter(name: str, seed: int, distribution: Distribution, numbers:
     if distribution is Distribution.MULTI_RANGE:
         payload += struct.pack("<i", len(numbers))
     return frame(PARAMETERS, payload + struct.pack(f"<{len(numbers)}f", *numbers))
+
+
+def read_sampled(payload: bytes) -> Sampled | None:
+    """Reads back the payload of a parameter's frame. Returns None for a constant."""
+    (size,) = struct.unpack_from("<i", payload)
+    name, rest = payload[4 : 4 + size].decode(), payload[4 + size :]
+    if struct.unpack_from("<i", rest) == (0,):
+        return None
+    _, seed, distribution = struct.unpack_from("<iii", rest)
+    numbers = rest[16 if distribution == Distribution.MULTI_RANGE else 12 :]
+    return Sampled(name, seed, Distribution(distribution), struct.unpack(f"<{len(numbers) // 4}f", numbers))
 
 
 def read_stats(data: bytes) -> list[Stat]:

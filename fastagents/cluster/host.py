@@ -29,6 +29,7 @@ from fastagents.collection.messages import (
     Event,
     Policy,
     Restarting,
+    Retired,
     SeatGroup,
     SeatPlan,
     Stop,
@@ -44,6 +45,7 @@ from fastagents_comms.errors import UserError
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_Fault = Restarting | Retired | Ended  # these quote a player's log
 _NEWS_S = 1.0  # between reports of logs and load
 
 
@@ -156,7 +158,7 @@ class Host:
             while True:
                 events.append(self._outbox.get_nowait()[1])
         pieces = []
-        if time.monotonic() - self._reported >= _NEWS_S or any(isinstance(e, Restarting | Ended) for e in events):
+        if time.monotonic() - self._reported >= _NEWS_S or any(isinstance(e, _Fault) for e in events):
             self._reported = time.monotonic()
             pieces = self.logs()
             events += self._load()
@@ -190,7 +192,7 @@ class Host:
         if isinstance(event, Delivery):
             with self._lock:
                 self._stalls.delivered(event, now)
-        elif isinstance(event, Restarting | Ended):
+        elif isinstance(event, _Fault):
             reason = event.reason.replace(f"{self._logs}{os.sep}", f"{self._job.logs}/")
             first, newline, rest = reason.partition("\n")
             event = replace(event, reason=f"{first} (on node {self._name}){newline}{rest}")

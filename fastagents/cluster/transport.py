@@ -87,7 +87,7 @@ class ClusterCollectors:
         with self._lock:
             if (node := self._nodes.get(parcel.host)) and not self._stopped:
                 node.records_bytes += len(parcel.events)
-                node.steps += sum(e.decisions + e.opponent_decisions for e in events if isinstance(e, Delivery))
+                node.steps += sum(e.decisions for e in events if isinstance(e, Delivery))
                 node.load = next((event for event in events if isinstance(event, NodeLoad)), node.load)
         for event in events:
             if not isinstance(event, NodeLoad):

@@ -5,13 +5,24 @@ import contextlib
 import gc
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastagents.collection.dispatcher import Dispatcher
 from fastagents.collection.launching import LaunchGate
-from fastagents.collection.messages import AddSeats, CollectorPlan, Command, Ended, Event, Listening, SeatPlan, Stop
+from fastagents.collection.messages import (
+    AddSeats,
+    CollectorPlan,
+    Command,
+    Ended,
+    Event,
+    Flushed,
+    Listening,
+    SeatPlan,
+    Stop,
+)
 from fastagents.collection.seat import Seat
 from fastagents_comms.errors import UserError
 from fastagents_comms.lifeline import Lifeline
@@ -42,6 +53,8 @@ class _Collector:
         self._receive = receive
         self._emit = emit
         self._quit_s = Stop().quit_s
+        self._failed = False
+        self._start_at = time.monotonic() + plan.pause_s
         self._newcomers: asyncio.Queue[tuple[SeatPlan, ...]] = asyncio.Queue()  # an empty tuple ends the collector
         self._newcomers.put_nowait(plan.seats)
 
@@ -67,10 +80,16 @@ class _Collector:
                 self._fail(error)
             for watcher in watchers:
                 watcher.cancel()
+            for seat in seats:
+                seat.turn_away()
+            if not self._failed:  # a failure may have left a message half recorded
+                dispatcher.flush()
+            self._emit(Flushed(self._plan.index))
             await asyncio.gather(*(seat.dismiss(self._quit_s) for seat in seats))
 
     async def _watch(self, seat: Seat) -> None:
         try:
+            await asyncio.sleep(max(0.0, self._start_at - time.monotonic()))
             await seat.watch()
         except Exception as error:
             self._fail(error)
@@ -99,6 +118,7 @@ class _Collector:
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:
+        self._failed = True
         bug = "A collector failed:\n" + "".join(traceback.format_exception(error))
         self._emit(Ended(str(error) if isinstance(error, UserError) else bug))
         self._stop()

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,7 @@ from fastagents.collection.messages import (
     Policy,
     Reset,
     SetParameters,
+    Side,
 )
 from fastagents.collection.quarantine import Quarantine
 from fastagents_comms import replies
@@ -29,6 +31,7 @@ from fastagents_comms.agents import AgentRows, Brain
 from fastagents_comms.calls import Respond
 from fastagents_comms.conversation import Conversation, Step
 from fastagents_comms.errors import UserError
+from fastagents_comms.samplers import Draws, lacks_samplers
 from fastagents_comms.side_channels import Aggregation, Stat
 from fastagents_comms.specs import describe
 
@@ -49,6 +52,18 @@ class Session:
     outgoing: bytes  # side-channel frames for the next reply
     must_reset: bool = False
     streams: dict[str, _Stream] = field(default_factory=dict)
+    draws: Draws | None = None  # for a package that has no samplers
+    has_read_draws: bool = True  # every agent has just begun an episode, as after a reset
+
+    def set_parameters(self, frames: bytes) -> None:
+        self.outgoing += self.draws.adopt(frames) if self.draws else frames
+
+    def redraw_if_read(self, step: Step) -> None:
+        """Games read parameters as an episode begins, which is before they report the end of the one before."""
+        assert self.draws is not None
+        if self.has_read_draws or self.must_reset or any(rows.decisions < len(rows.done) for rows in step.agents):
+            self.outgoing += self.draws.fresh()
+        self.has_read_draws = self.must_reset
 
 
 @dataclass(slots=True)
@@ -76,6 +91,7 @@ class Dispatcher:
         self._parameters = plan.parameters
         self._stream_numbers = itertools.count(plan.index, STREAM_STRIDE)
         self._sessions: set[Session] = set()
+        self._connections: Counter[int] = Counter()  # by worker
         self._actors: dict[str, Actor] = {}
         self._ledgers: dict[str, Ledger] = {}
         self._announced: set[str] = set()
@@ -89,7 +105,11 @@ class Dispatcher:
         return bool(self._actors)
 
     def open(self, worker: int, conversation: Conversation) -> Session:
-        session = Session(worker, conversation, self._plan.engine_settings + self._parameters)
+        session = Session(worker, conversation, self._plan.engine_settings)
+        self._connections[worker] += 1
+        if conversation.hello and lacks_samplers(conversation.hello.package_version):
+            session.draws = Draws((self._plan.index, worker, self._connections[worker]))
+        session.set_parameters(self._parameters)
         self._sessions.add(session)
         return session
 
@@ -119,17 +139,32 @@ class Dispatcher:
                 case Policy():
                     self._actors.update(dict.fromkeys(command.keys, Actor(command, self._rng, self._acting_pipe)))
                     self._ledger(command.brain.behavior)  # which holds the players until its first allowance
+                    self._note_lineup()
                 case Allow():
                     self._ledger(command.behavior).allowance = command
                 case SetParameters():
                     self._parameters = command.frames
                     for session in self._sessions:
-                        session.outgoing += command.frames
+                        session.set_parameters(command.frames)
                 case Reset():
                     for session in self._sessions:
                         session.must_reset = True
                         self._close_streams(session)
         self._serve()
+
+    def flush(self) -> None:
+        """Delivers everything that is left, once the last session has been closed."""
+        self._deliver_stats()
+        for ledger in self._ledgers.values():
+            if ledger.has_leftovers:
+                self._emit(ledger.deliver(last=True))
+
+    def _note_lineup(self) -> None:
+        lineup = frozenset(
+            Side(key, actor.policy.contender, actor.policy.record) for key, actor in self._actors.items()
+        )
+        for ledger in self._ledgers.values():
+            ledger.note_lineup(lineup)
 
     def _serve(self) -> None:
         self._scheduled = False
@@ -142,6 +177,8 @@ class Dispatcher:
             self._waiting = held  # only now, so that after a failure closing their sessions answers them all
             for turn in ready:
                 session = turn.session
+                if session.draws:
+                    session.redraw_if_read(turn.step)
                 turn.respond(replies.step(turn.actions, session.outgoing, reset=session.must_reset))
                 session.outgoing, session.must_reset = b"", False
             self._deliver()
@@ -196,10 +233,13 @@ class Dispatcher:
     def _deliver(self) -> None:
         for ledger in self._ledgers.values():
             if ledger.due:
-                if self._stats:
-                    self._emit(GameStats(self._stats))
-                    self._stats = []
+                self._deliver_stats()
                 self._emit(ledger.deliver())
+
+    def _deliver_stats(self) -> None:
+        if self._stats:
+            self._emit(GameStats(self._stats))
+            self._stats = []
 
     def _ledger(self, behavior: str) -> Ledger:
         if behavior not in self._ledgers:

@@ -1,6 +1,7 @@
 """One behavior's account in a collector: what has not been delivered yet, and how much more may be collected."""
 
-from itertools import chain
+from dataclasses import fields
+from itertools import accumulate, chain
 from operator import attrgetter
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastagents.collection.acting import Decisions
-from fastagents.collection.messages import Allow, Delivery
+from fastagents.collection.messages import Allow, Delivery, Lineup
 from fastagents.collection.quarantine import Quarantine
 from fastagents_comms.agents import AgentRows
 from fastagents_trainers.experience import Flags, Records
@@ -24,7 +25,10 @@ class Ledger:
         self._deliveries = 0
         self._recorded = 0
         self._messages = 0
+        self._entropy = 0.0  # of the latest decisions that were delivered
         self.opponent_decisions = 0
+        self._lineup: Lineup = frozenset()
+        self._no_decisions: Decisions | None = None  # empty columns of the right widths, once those are known
         self._open()
 
     def _open(self) -> None:
@@ -33,6 +37,7 @@ class Ledger:
         self._spoilt: dict[int, Flags] = {}  # by position in `_rows`
         self._decisions: list[Decisions] = []
         self._versions: list[int] = []
+        self._lineups = {0: self._lineup}  # by the position in `_rows` from which each is in force
         self._undelivered = 0
         self.closed_streams: list[int] = []
 
@@ -49,6 +54,14 @@ class Ledger:
     def due(self) -> bool:
         return max(self._undelivered, self.opponent_decisions) >= self.allowance.chunk
 
+    @property
+    def has_leftovers(self) -> bool:
+        return bool(self._rows or self.opponent_decisions)
+
+    def note_lineup(self, lineup: Lineup) -> None:
+        if lineup != self._lineup:
+            self._lineup = self._lineups[len(self._rows)] = lineup
+
     def add_rows(self, stream: int, rows: AgentRows, spoilt: Flags | None) -> None:
         if spoilt is not None:
             self._spoilt[len(self._rows)] = spoilt
@@ -62,12 +75,17 @@ class Ledger:
         self._recorded += len(decisions.entropy)
         self._undelivered += len(decisions.entropy)
 
-    def deliver(self) -> Delivery:
-        """Records go with the next decision: without one, the widths of the action columns are unknown."""
+    def deliver(self, *, last: bool = False) -> Delivery:
+        """The ends of episodes wait for the next decision, unless this is the `last` delivery."""
+        if last and self._rows and not self._decisions and self._no_decisions:
+            self.add_decisions(self._no_decisions, 0)
         self._deliveries += 1
         opponents, self.opponent_decisions = self.opponent_decisions, 0
         if not self._decisions:
             return Delivery(self._collector, self.allowance.behavior, opponents)
+        if self._undelivered:
+            self._entropy = float(np.concatenate([d.entropy for d in self._decisions]).mean())
+        starts = [0, *accumulate(len(rows.done) for rows in self._rows)] if len(self._lineups) > 1 else [0]
         delivery = Delivery(
             self._collector,
             self.allowance.behavior,
@@ -75,9 +93,13 @@ class Ledger:
             records=self._records(),
             spoilt=self._spoilt_records(),
             closed_streams=tuple(self.closed_streams),
+            lineups=tuple((starts[at], lineup) for at, lineup in self._lineups.items()),
             messages=len(self._rows),
             decisions=self._undelivered,
-            entropy=float(np.concatenate([d.entropy for d in self._decisions]).mean()),
+            entropy=self._entropy,
+        )
+        self._no_decisions = self._no_decisions or Decisions(
+            **{column.name: getattr(self._decisions[0], column.name)[:0].copy() for column in fields(Decisions)}
         )
         self._messages += len(self._rows)
         self._open()

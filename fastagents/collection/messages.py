@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -57,6 +57,7 @@ class CollectorPlan:
     use_grpcio: bool = False
     low_priority: bool = False  # for it and its players
     host: int = -1  # in a cluster, the number of the process that starts it
+    pause_s: float = 0.0  # before its players start, when it replaces a lost collector
 
 
 # Commands, from the supervisor.
@@ -82,6 +83,18 @@ class Policy:
     version: int
     deterministic: bool
     record: bool  # false for a self-play opponent
+    contender: int | None = None  # under self-play, whose weights these are
+
+
+class Side(NamedTuple):
+    """Says who acts for one team of one behavior."""
+
+    key: str
+    contender: int | None
+    learns: bool
+
+
+Lineup = frozenset[Side]  # all the policies that a collector has in force at one moment
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +159,7 @@ class Delivery:
     records: Records | None = None
     spoilt: Flags | None = None  # the records whose observations held NaN, infinity or a huge number
     closed_streams: tuple[int, ...] = ()
+    lineups: tuple[tuple[int, Lineup], ...] = ()  # each with the row of `records` from which it was in force
     messages: int = 0  # these three describe `records`
     decisions: int = 0
     entropy: float = 0.0
@@ -161,6 +175,23 @@ class GameStats:
 class Restarting:
     worker: int
     reason: str
+    pause_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Retired:
+    """This player is not started again. The run goes on while it has another."""
+
+    worker: int
+    reason: str
+    failed: bool = True  # false when the game quit by itself
+
+
+@dataclass(frozen=True, slots=True)
+class Flushed:
+    """A collector that is stopping has sent its last records."""
+
+    collector: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +219,7 @@ class Seated:
 
 @dataclass(frozen=True, slots=True)
 class EditorLeft:
-    pass
+    crashed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,6 +237,8 @@ Event = (
     | Delivery
     | GameStats
     | Restarting
+    | Retired
+    | Flushed
     | Caution
     | Notice
     | CollectorLost

@@ -14,6 +14,7 @@ from fastagents.collection.messages import (
     Ended,
     Event,
     Restarting,
+    Retired,
     SeatPlan,
     Stop,
 )
@@ -22,11 +23,13 @@ from fastagents_comms.calls import Respond
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
 from fastagents_comms.lifeline import Lifeline
-from fastagents_comms.players import IF_IT_STALLS, NEEDS_A_REQUESTER, PlayerProcess
+from fastagents_comms.players import IF_IT_STALLS, NEEDS_A_REQUESTER, NoRestartError, PlayerProcess, Restarts
+from fastagents_comms.ports import is_deserted
 
 _WATCH_S = 0.25
 _FROZEN_S = 5.0  # a sleep that takes longer means that we were suspended, which is no fault of the player
 _CALL_GRACE_S = 3.0  # for a player to make the call at which it is told to stop
+_EDITOR_LOOK_S = 2.0  # between looks at the connection of a silent editor
 _QUIT = "Communicator has exited."
 
 
@@ -49,11 +52,14 @@ class Seat:
         self._conversation = Conversation(plan.image_layout)
         self._session: Session | None = None
         self._quiet_since: float | None = time.monotonic()  # None while we hold its call: our pauses are no timeout
-        self._has_stepped = False
+        self._steps = 0  # messages with agents since its latest start
+        self._ever_stepped = False  # in an earlier start
+        self._looked = 0.0
         self._fault: str | None = None
         self._dismissed = False
         self._told_to_stop = False
-        self._restarts: list[float] = []
+        self._call_s = 0.0
+        self._restarts = Restarts(plan.restart_limits)
 
     def exchange(self, request: bytes, respond: Respond) -> None:
         try:
@@ -75,7 +81,7 @@ class Seat:
         message = self._conversation.read(request)
         match message:
             case Step() if self._session:
-                self._has_stepped, self._quiet_since = True, None
+                self._steps, self._quiet_since = self._steps + 1, None
                 self._dispatcher.answer(self._session, message, partial(self._reply, respond))
                 return None
             case Hello():
@@ -96,29 +102,53 @@ class Seat:
         return replies.STOP
 
     async def watch(self) -> None:
-        """Starts the player, and starts it again after each fault until the limits end the run."""
+        """Starts the player, and starts it again after each fault until it is retired."""
         while not self._dismissed:
             if self._process:
                 await self._gate.enter(self._seat.worker)
-                self._process.start()
-            self._quiet_since = time.monotonic()
+                self._start(self._process)
+            began = self._quiet_since = time.monotonic()
             while not (fault := self._fault or self._find_fault()):
                 before = time.monotonic()
                 await asyncio.sleep(_WATCH_S)
                 if time.monotonic() - before > _FROZEN_S and self._quiet_since is not None:
                     self._quiet_since = time.monotonic()
+                if not self._process:
+                    self._look_for_editor()
             self._fault = fault
             self._gate.leave(self._seat.worker)
             self._leave()
             await self._end_process(0, Stop().quit_s)
-            self._after(fault)
+            await asyncio.sleep(self._after(fault, began))
+            self._fault, self._told_to_stop, self._steps = None, False, 0
+
+    def turn_away(self) -> None:
+        """From now on the player is told to quit at its next call."""
+        self._dismissed = True
+        if self._session:
+            self._call_s = _CALL_GRACE_S
+        self._leave()
 
     async def dismiss(self, quit_s: float) -> None:
         """Tells the player to quit at its next call, and kills it if it does not."""
-        self._dismissed = True
-        connected = self._session is not None
-        self._leave()
-        await self._end_process(_CALL_GRACE_S if connected else 0, quit_s)
+        self.turn_away()
+        await self._end_process(self._call_s, quit_s)
+
+    def _start(self, process: PlayerProcess) -> None:
+        try:
+            process.start()
+        except UserError as error:
+            self._fault = str(error)
+
+    def _look_for_editor(self) -> None:
+        """A paused editor keeps its connection. A killed one loses it, and says no goodbye."""
+        now = time.monotonic()
+        if self._session and self._quiet_since and now - max(self._quiet_since, self._looked) >= _EDITOR_LOOK_S:
+            self._looked = now
+            if is_deserted(self._seat.port):
+                self._leave()
+                self._quiet_since = now
+                self._emit(EditorLeft(crashed=True))
 
     def _find_fault(self) -> str | None:
         worker = self._seat.worker
@@ -136,31 +166,33 @@ class Seat:
                 f"Player {worker} never connected within {limit:g} s. Check that the build's first scene has an Agent, "
                 "or raise --timeout-wait."
             )
-        if not self._has_stepped:
+        if not self._steps:
             return (
                 f"Player {worker} connected, but no agent asked for a decision within {limit:g} s. {NEEDS_A_REQUESTER}"
             )
         return f"Player {worker} stopped answering for {limit:g} s. {IF_IT_STALLS}"
 
-    def _after(self, fault: str) -> None:
-        now = time.monotonic()
+    def _after(self, fault: str, began: float) -> float:
+        """Reports the fault, and returns the seconds to wait before the next start."""
+        worker = self._seat.worker
         tail = self._process.log_tail() if self._process and fault != _QUIT else ""
-        if not (self._process and (self._has_stepped or self._dispatcher.has_policies)):
-            self._dismissed = True
-            reason = (
-                f"Player {self._seat.worker} quit before any agent asked for a decision." if fault == _QUIT else fault
-            )
-            self._emit(Ended(reason + tail))
-        elif self._plan.restart_limits.allow(self._restarts, now):
-            self._restarts.append(now)
-            self._fault, self._told_to_stop = None, False
-            self._emit(Restarting(self._seat.worker, f"'{fault}'{tail}"))
-        else:
-            self._dismissed = True
-            limits = "--max-lifetime-restarts and --restarts-rate-limit-n"
-            self._emit(
-                Ended(f"{fault} Worker {self._seat.worker} has no restart left ({limits}).{tail}", fault != _QUIT)
-            )
+        self._ever_stepped |= self._steps > 0
+        build_works = self._ever_stepped or self._dispatcher.has_policies
+        if not (self._process and build_works):
+            reason = f"Player {worker} quit before any agent asked for a decision." if fault == _QUIT else fault
+            self._retire(Retired(worker, reason + tail))
+            return 0.0
+        try:  # the second message holds the outcome of the first decisions
+            pause_s = self._restarts.pause_after_fault(began, time.monotonic(), progressed=self._steps > 1)
+        except NoRestartError as why:
+            self._retire(Retired(worker, f"{fault} Worker {worker} {why}.{tail}", fault != _QUIT))
+            return 0.0
+        self._emit(Restarting(worker, f"'{fault}'{tail}", pause_s))
+        return pause_s
+
+    def _retire(self, retired: Retired) -> None:
+        self._dismissed = True
+        self._emit(retired)
 
     def _leave(self) -> None:
         if self._session:

@@ -54,13 +54,14 @@ class LocalCollectors:
             process.start()
         self._pipes[plan.index] = ours
         self.acting_pipes.put(our_acting)
-        self._processes.append(process)
+        self._processes = [*(earlier for earlier in self._processes if earlier.is_alive()), process]
         threading.Thread(target=self._read, args=(plan.index, ours, process), daemon=True).start()
 
     def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
         for collector in collectors:
-            with contextlib.suppress(OSError):  # its reader reports a dead collector
-                self._pipes[collector].send(commands)
+            if pipe := self._pipes.get(collector):
+                with contextlib.suppress(OSError):  # its reader reports a dead collector
+                    pipe.send(commands)
 
     def nodes(self) -> list[Node]:
         return []
@@ -79,6 +80,7 @@ class LocalCollectors:
         except Exception as error:
             if not isinstance(error, EOFError | OSError):  # such as a delivery too large for the memory that is left
                 process.kill()
+            del self._pipes[index]
             time.sleep(LOSS_DELAY_S)
             self._deliver(CollectorLost(index))
 

@@ -38,8 +38,8 @@ class EnvSettings:
     num_areas: Annotated[int, Range(1, _INT32_MAX), Flag("training areas in each player")] = 1
     timeout_wait: Annotated[Count, Flag("seconds to wait for a player to start, step or close")] = 60
     seed: Annotated[int, Range(-1, _INT32_MAX), Flag("random seed; -1 draws one")] = -1
-    max_lifetime_restarts: Annotated[int, Flag("restarts allowed per player; -1 is unlimited")] = 10
-    restarts_rate_limit_n: Annotated[int, Flag("restarts allowed per player and period; -1 is unlimited")] = 1
+    max_lifetime_restarts: Annotated[int, Flag("restarts allowed per player; unlimited unless set, or if -1")] = 10
+    restarts_rate_limit_n: Annotated[int, Flag("restarts per player and period; unlimited unless set, or if -1")] = 1
     restarts_rate_limit_period_s: Annotated[int, Flag("that period, in seconds")] = 60
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fastagents.speed.meter import Totals
 
 _MB = 2**20
+CROWDED = 0.2  # the share of the CPU from which other programs are worth a mention
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,7 @@ class NodeReport:
     network_share: float
     records_mb: float
     weights_mb: float
+    others_share: float = 0.0  # what other programs took of the cores
 
     @classmethod
     def of(cls, node: Node, totals: Totals) -> "NodeReport":
@@ -71,6 +73,7 @@ class NodeReport:
             network_share=min(1.0, load.network_s / seconds),
             records_mb=node.records_bytes / _MB,
             weights_mb=node.weights_bytes / _MB,
+            others_share=1 - load.free_cores / load.cores if load.cores else 0.0,
         )
 
     def __str__(self) -> str:

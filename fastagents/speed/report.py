@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from fastagents.speed.nodes import NodeReport
+from fastagents.speed.nodes import CROWDED, NodeReport
 
 _IDLE_CORES = 0.3  # with less than this to spare, more processes only take turns
 _FEWER_MESSAGES = "Collection is the limit: put more agents in each player, since its cost grows with messages."
@@ -29,6 +29,7 @@ class Report:
     nodes: tuple[
         NodeReport, ...
     ] = ()  # of a cluster; then the CPU's share and cores are those of the learner's machine
+    others_share: float = 0.0  # what other programs took of the cores
 
     @property
     def limit(self) -> str:
@@ -53,7 +54,9 @@ class Report:
             return "The editor is the limit: make a build, and run several with --env and --num-envs auto."
         if self.idle_cores > _IDLE_CORES:
             return f"The players are the limit, and cores are idle: raise --num-envs above {self.players}."
-        return "The players are the limit, and no core is idle: make the game cheaper, or close other programs."
+        if self.others_share >= CROWDED:
+            return f"The players are the limit, and other programs took {self.others_share:.0%} of the CPU: close them."
+        return "The players are the limit, and no core is idle: make the game cheaper, or use more cores."
 
     def _cluster_advice(self) -> str:
         if not (nodes := [node for node in self.nodes if not node.lost]):
@@ -75,15 +78,21 @@ class Report:
                 f"The players are the limit, and node {idlest.name} has idle cores: raise --num-envs above "
                 f"{self.players}, and if need be that node's --players."
             )
+        if (crowded := max(nodes, key=lambda node: node.others_share)).others_share >= CROWDED:
+            return (
+                f"The players are the limit, and other programs took {crowded.others_share:.0%} of the CPU of node "
+                f"{crowded.name}: close them, or add a node."
+            )
         return "The players are the limit, and no node has an idle core: add a node, or make the game cheaper."
 
     def lines(self) -> list[str]:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in self.shares.items())
         memory = ", ".join(f"{name} {mb:,.0f} MB" for name, mb in self.peak_memory_mb.items())
         gpu = "" if self.gpu_percent is None else f" GPU: {self.gpu_percent:.0f}% busy, {self.gpu_memory_mb:,.0f} MB."
+        others = f" Other programs took {self.others_share:.0%}." if self.others_share >= CROWDED else ""
         return [
             f"{self.steps_per_s:,.0f} steps/s. The time went to: {shares}.",
-            f"CPU: {self.cpu_share:.0%} of {self.cores:g} cores.{gpu} Peak memory: {memory}.",
+            f"CPU: {self.cpu_share:.0%} of {self.cores:g} cores.{others}{gpu} Peak memory: {memory}.",
             *map(str, self.nodes),
             self.advice,
         ]

@@ -1,9 +1,9 @@
-"""The collectors of a run as it goes on: replacing one that is lost, and seating further players."""
+"""The collectors of a run as it goes on: replacing one that is lost, retiring players, and seating further players."""
 
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from fastagents.collection.messages import (
     STREAM_STRIDE,
@@ -12,6 +12,7 @@ from fastagents.collection.messages import (
     CollectorPlan,
     Command,
     Policy,
+    Retired,
     SeatGroup,
     SeatPlan,
     SetParameters,
@@ -20,8 +21,18 @@ from fastagents.collection.messages import (
 )
 from fastagents.collection.transport import Transport
 from fastagents_comms.errors import UserError
+from fastagents_comms.players import NoRestartError, Restarts
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Life:
+    """Holds what decides whether a collector is replaced when it is lost."""
+
+    restarts: Restarts  # shared with the collectors that it replaced
+    began: float = field(default_factory=time.monotonic)
+    delivered: bool = False
 
 
 class Crew:
@@ -33,7 +44,9 @@ class Crew:
         self._spare_seats = spare_seats
         self._policies: dict[str, Policy] = {}
         self._parameters = plans[0].parameters
-        self._restarts: dict[int, list[float]] = {}
+        self._lives = {plan.index: _Life(Restarts(plan.restart_limits)) for plan in plans}
+        self._workers = {seat.worker for plan in plans for seat in plan.seats}  # those that are not retired
+        self.flushed: set[int] = set()  # collectors that have sent their last records
         self._next_index = len(plans)
         self._successors: list[SeatGroup] = []  # they start once every collector has gone
         self.plans = {plan.index: plan for plan in plans}  # of those alive
@@ -54,25 +67,54 @@ class Crew:
                 self._parameters = command.frames
         self.transport.send(commands, list(self.plans) if collector is None else [collector])
 
+    def note_delivery(self, collector: int) -> None:
+        if life := self._lives.get(collector):
+            life.delivered = True
+
     def replace(self, loss: CollectorLost) -> None:
-        """Its players died with it, so this counts against the limits on restarts."""
+        """Its players died with it, so it is restarted by the rules for a player. Raises if no player is left."""
         if (collector := loss.collector) not in self.plans:  # it had been replaced before its node was lost
             return
-        plan, restarts, now = self.plans.pop(collector), self._restarts.pop(collector, []), time.monotonic()
-        self.connected -= {seat.worker for seat in plan.seats}
+        plan, life = self.plans.pop(collector), self._lives.pop(collector)
+        workers = {seat.worker for seat in plan.seats}
+        self.connected -= workers
         if self._successors:
             if not self.plans:
                 groups, self._successors = self._successors, []
                 self.seat(groups)
             return
-        if loss.with_node:
+        if loss.with_node or not workers:
             return
         cause = f"Collector {collector} was ended from outside, perhaps for lack of memory."
-        if not self._policies or not plan.restart_limits.allow(restarts, now):
-            raise UserError(f"{cause} It has no restart left (--max-lifetime-restarts and --restarts-rate-limit-n).")
+        try:
+            pause_s = life.restarts.pause_after_fault(life.began, time.monotonic(), progressed=life.delivered)
+        except NoRestartError as why:
+            self._workers -= workers
+            if not self._workers:
+                raise UserError(f"{cause} It {why}.") from None
+            self._warn_of_fewer(f"{cause} It {why}.")
+            return
         editor = plan.seats[0].launch is None and not self.transport.nodes()
         logger.warning("%s Starting another%s.", cause, "" if editor else ", with new players")
-        self._restarts[self._start(plan)] = [*restarts, now]
+        self._start(plan, life.restarts, pause_s)
+
+    def retire(self, retired: Retired) -> bool:
+        """Returns whether any player is left."""
+        self.connected.discard(retired.worker)
+        self._workers.discard(retired.worker)
+        if not self._workers:
+            return False
+        self._warn_of_fewer(retired.reason)
+        for index, plan in self.plans.items():
+            seats = tuple(seat for seat in plan.seats if seat.worker != retired.worker)
+            self.plans[index] = replace(plan, seats=seats)
+            if plan.seats and not seats:
+                self.send([Stop()], index)
+        return True
+
+    def _warn_of_fewer(self, reason: str) -> None:
+        first, newline, log = reason.partition("\n")
+        logger.warning("%s The run goes on with %d player(s).%s%s", first, len(self._workers), newline, log)
 
     @property
     def is_complete(self) -> bool:
@@ -87,30 +129,30 @@ class Crew:
 
     def seat(self, groups: Sequence[SeatGroup]) -> None:
         for group in groups:
-            self._start(
-                replace(self._pattern, seats=group.seats, loading_at_once=group.loading_at_once, host=group.host)
-            )
+            if seats := tuple(seat for seat in group.seats if seat.worker in self._workers):
+                self._start(replace(self._pattern, seats=seats, loading_at_once=group.loading_at_once, host=group.host))
 
     def add_players(self, count: int, *, new_collectors: int) -> None:
         seats = [next(self._spare_seats) for _ in range(count)]
+        self._workers |= {seat.worker for seat in seats}
         if new_collectors:
             for offset in range(min(new_collectors, count)):
                 self._start(replace(next(iter(self.plans.values())), seats=tuple(seats[offset::new_collectors])))
             return
         for seat in seats:
-            plan = min(self.plans.values(), key=lambda plan: len(plan.seats))
+            plan = min((plan for plan in self.plans.values() if plan.seats), key=lambda plan: len(plan.seats))
             self.plans[plan.index] = replace(plan, seats=(*plan.seats, seat))
             self.transport.send([AddSeats((seat,))], [plan.index])
 
-    def _start(self, like: CollectorPlan) -> int:
+    def _start(self, like: CollectorPlan, restarts: Restarts | None = None, pause_s: float = 0.0) -> None:
         index, self._next_index = self._next_index, self._next_index + 1
         if index >= STREAM_STRIDE:
             raise UserError(
                 f"This run has started {STREAM_STRIDE} collectors, which is its limit. Go on with --resume."
             )
-        self.plans[index] = replace(like, index=index, parameters=self._parameters)
+        self.plans[index] = replace(like, index=index, parameters=self._parameters, pause_s=pause_s)
+        self._lives[index] = _Life(restarts or Restarts(like.restart_limits), time.monotonic() + pause_s)
         self.transport.start(self.plans[index])
         policies = {id(policy): policy for policy in self._policies.values()}.values()
         current = [replace(p, keys=tuple(key for key in p.keys if self._policies[key] is p)) for p in policies]
         self.transport.send(current, [index])
-        return index

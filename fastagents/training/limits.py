@@ -13,9 +13,13 @@ class Limits:
         self._own = run.options.fastagents
         self._max_s = None if self._own.max_time is None else seconds(self._own.max_time)
 
+    @property
+    def out_of_time(self) -> bool:
+        return self._max_s is not None and self._run.timers.elapsed_s >= self._max_s
+
     def reached(self, behaviors: Iterable[Behavior]) -> str | None:
         """Why the run ends now, if it does."""
-        if self._max_s is not None and self._run.timers.elapsed_s >= self._max_s:
+        if self.out_of_time:
             return f"The run has reached --max-time {self._own.max_time}."
         target = self._own.stop_at_reward
         if target is None or not self._run.curricula.in_last_lessons():

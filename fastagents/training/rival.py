@@ -3,14 +3,17 @@
 import logging
 import random
 from collections import Counter
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from fastagents.collection.messages import Command, Delivery, Policy, Reset
+from fastagents.collection.messages import Command, Delivery, Lineup, Policy, Reset
 from fastagents.results.stats import ELO
 from fastagents.training.behavior import Behavior, Updated
 from fastagents.training.context import RunContext
+from fastagents.training.lineups import LineupTracker
 from fastagents.training.self_play import Ladder, League
 from fastagents_comms.agents import Brain
 from fastagents_comms.side_channels import Aggregation
@@ -45,6 +48,7 @@ class Rival(Behavior):
         self._rivals = rivals
         self._league = rivals.league
         self._outcomes: Counter[str] = Counter()
+        self._lineups = LineupTracker()
         weights = self.model.trainer.weights()
         self._ladder = Ladder(settings.self_play, weights, self.step, run.status.get(self.name, "elo"))
         if saved := self.model.resumed_extras.get("self_play"):
@@ -64,7 +68,7 @@ class Rival(Behavior):
     def receive(self, delivery: Delivery) -> Experience | None:
         experience = super().receive(delivery)
         if experience is not None:
-            self._rate(experience.episodes)
+            self._rate(experience.episodes, self._lineups.add(experience, delivery.lineups))
         self._ladder.save_if_due(self.step)
         if self._ladder.team_change_is_due(self.step):
             self._rivals.change_team()
@@ -92,23 +96,23 @@ class Rival(Behavior):
 
     def _learner(self) -> list[Policy]:
         team = self._league.learning_team
-        return [self._policy([team], self._acting, record=True)] if team in self._keys else []
+        if team not in self._keys:
+            return []
+        return [replace(self._policy([team], self._acting, record=True), contender=self._ladder.latest.number)]
 
     def _swap(self) -> list[Policy]:
         ladder = self._ladder
         ladder.swap([team for team in self._keys if team != self._league.learning_team], self._rivals.rng)
-        return [
-            self._policy(
-                [team],
-                self._acting if opponent is ladder.latest else self.model.acting_model(opponent.weights),
-                record=False,
-            )
-            for team, opponent in ladder.opponents.items()
-        ]
+        policies = []
+        for team, opponent in ladder.opponents.items():
+            model = self._acting if opponent is ladder.latest else self.model.acting_model(opponent.weights)
+            policies.append(replace(self._policy([team], model, record=False), contender=opponent.number))
+        return policies
 
-    def _rate(self, episodes: Episodes) -> None:
-        for result in ((np.sign(episodes.last_reward[episodes.decided]) + 1) / 2).tolist():
-            self._league.rate(self._ladder, result)
+    def _rate(self, episodes: Episodes, lineups: list[dict[Lineup, float]]) -> None:
+        results = ((np.sign(episodes.last_reward) + 1) / 2).tolist()
+        for result, shares in compress(zip(results, lineups, strict=True), episodes.decided.tolist()):
+            self._league.rate(self._ladder, result, shares)
             self._outcomes[_OUTCOMES[result]] += 1
             self.stats.add(ELO, [self._ladder.latest.elo])
 

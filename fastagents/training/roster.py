@@ -8,10 +8,11 @@ from dataclasses import replace
 from fastagents.collection.messages import Met
 from fastagents.config import settings_for
 from fastagents.results.recovery import own_behavior_folders
+from fastagents.training.absence import Absences
 from fastagents.training.behavior import Behavior
 from fastagents.training.context import RunContext
 from fastagents.training.rival import Rival, Rivals
-from fastagents_comms.agents import Brain
+from fastagents_comms.agents import Brain, split_key
 from fastagents_comms.specs import parse_version
 
 logger = logging.getLogger(__name__)
@@ -26,8 +27,10 @@ class Roster:
         self._run = run
         self._behaviors: dict[str, Behavior] = {}
         self._keys: set[str] = set()
+        self._warned_of_teams: set[str] = set()
         self._rivals = Rivals(run)
         self._first_met_s = math.inf
+        self.absences = Absences(run.options.behaviors)
 
     def __iter__(self) -> Iterator[Behavior]:
         return iter(self._behaviors.values())
@@ -69,6 +72,7 @@ class Roster:
         if newcomers and is_first and not run.inference:
             run.folder.disown_earlier_run(run.status)
         for name, brain in newcomers.items():
+            self.absences.meet(name)
             self._warn_of_blind_cameras(brain)
             self._behaviors[name].open_results()
         if newcomers and not run.inference:
@@ -77,6 +81,18 @@ class Roster:
             run.folder.note_first_checkpoints()
         for brain in brains:
             self._behaviors[brain.behavior].add_team(brain)
+            self._warn_of_teams_without_self_play(self._behaviors[brain.behavior])
+
+    def _warn_of_teams_without_self_play(self, behavior: Behavior) -> None:
+        if behavior.settings.self_play or self._run.inference or behavior.name in self._warned_of_teams:
+            return
+        if len({team for name, team in map(split_key, self._keys) if name == behavior.name}) > 1:
+            self._warned_of_teams.add(behavior.name)
+            logger.warning(
+                "%s has agents in several teams, but no self-play, so all teams learn at once with one policy. If "
+                "they play against each other, add a self_play section to its config.",
+                behavior.name,
+            )
 
     def _warn_of_blind_cameras(self, brain: Brain) -> None:
         engine = self._run.options.engine_settings

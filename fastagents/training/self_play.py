@@ -1,9 +1,12 @@
 """Self-play's bookkeeping: whose turn it is to learn, the pool of past selves, and their ratings."""
 
+import itertools
 import random
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from fastagents.collection.messages import Lineup
 from fastagents_trainers.settings import SelfPlaySettings
 
 Weights = dict[str, Any]  # an actor's state dict, never changed once made
@@ -13,6 +16,7 @@ Weights = dict[str, Any]  # an actor's state dict, never changed once made
 class Contender:
     weights: Weights
     elo: float
+    number: int = field(default_factory=itertools.count().__next__)  # names it to the collectors
 
 
 class Ladder:
@@ -23,15 +27,21 @@ class Ladder:
         self.latest = Contender(weights, settings.initial_elo if elo is None else elo)
         self.pool = [Contender(weights, self.latest.elo) for _ in range(settings.window)]
         self.opponents: dict[int, Contender] = {}  # by team; the learning team has none
+        self._former: dict[int, Contender] = {}  # they have left the pool, but may still be playing
         self._saves = 0
         self._last_save = self._last_team_change = step
         self._steps_since_swap = 0
 
     def save_if_due(self, step: int) -> None:
         if step - self._last_save > self._settings.save_steps:
-            self.pool[self._saves % len(self.pool)] = Contender(self.latest.weights, self.latest.elo)
+            oldest = self._saves % len(self.pool)
+            self._former[self.pool[oldest].number] = replace(self.pool[oldest], weights={})
+            self.pool[oldest] = Contender(self.latest.weights, self.latest.elo)
             self._saves += 1
             self._last_save = step
+
+    def find(self, number: int) -> Contender | None:
+        return next((one for one in (self.latest, *self.pool) if one.number == number), self._former.get(number))
 
     def swap_is_due(self, opponent_steps: int) -> bool:
         self._steps_since_swap += opponent_steps
@@ -89,11 +99,23 @@ class League:
         current = self._teams.index(self.learning_team) if self.learning_team in self._teams else -1
         self.learning_team = self._teams[(current + 1) % len(self._teams)]
 
-    def rate(self, learner: Ladder, result: float) -> None:
-        """`result` is 1, 0.5 or 0. K is 1, and a game against the same weights moves nothing."""
-        opponents = [contender for ladder in self.ladders for contender in ladder.opponents.values()]
-        for opponent in opponents:
-            expected = 1 / (1 + 10 ** ((opponent.elo - learner.latest.elo) / 400))
-            change = (result - expected) / len(opponents)
-            learner.latest.elo += change
-            opponent.elo -= change
+    def rate(self, learner: Ladder, result: float, shares: Mapping[Lineup, float]) -> None:
+        """Moves rating between the learner and those who played the episode, each by its share of the steps.
+
+        `result` is 1, 0.5 or 0. K is 1, and a game against the same weights moves nothing.
+        """
+        before = learner.latest.elo
+        changes = []
+        for lineup, share in shares.items():
+            opponents = self._find(side.contender for side in sorted(lineup) if not side.learns)
+            for opponent in opponents:
+                expected = 1 / (1 + 10 ** ((opponent.elo - before) / 400))
+                changes.append((opponent, (result - expected) * share / len(opponents)))
+        for opponent, change in changes:
+            if opponent is not learner.latest:
+                learner.latest.elo += change
+                opponent.elo -= change
+
+    def _find(self, numbers: Iterable[int | None]) -> list[Contender]:
+        found = (ladder.find(number) for number in numbers if number is not None for ladder in self.ladders)
+        return [contender for contender in found if contender]

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import queue
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -17,12 +18,14 @@ from fastagents.collection.messages import (
     EditorLeft,
     Ended,
     Event,
+    Flushed,
     GameStats,
     Listening,
     Met,
     Notice,
     Reset,
     Restarting,
+    Retired,
     Seated,
     SetParameters,
     Stop,
@@ -40,6 +43,7 @@ from fastagents_comms.ports import EDITOR_PORT
 logger = logging.getLogger(__name__)
 
 _WAKE_S = 0.25  # Windows delivers Ctrl+C only between waits
+_FLUSH_S = 3.0  # for the last records; a closing Windows console leaves 5 s in all
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +66,7 @@ class Supervisor:
         self._updates: dict[Behavior, Future[Updated]] = {}
         # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
         self._learner = ThreadPoolExecutor(1, "learner", initializer=torch.set_flush_denormal, initargs=(True,))
-        self._ending = False
+        self._ending = self._reached_goal = False
         self._export_wanted: set[Behavior] = set()
 
     def run(self) -> None:
@@ -76,14 +80,18 @@ class Supervisor:
                 if not self._ending:
                     self._keep_time()
         finally:
-            self._finish()
+            failures = self._finish()
+        if failures:  # an error that ended the loop goes before these, which have been logged
+            raise failures[0]
 
     def _keep_time(self) -> None:
         """What falls due even while no player sends anything."""
         self._observer.look_if_due()
         for behavior in self._roster:
             behavior.autosave_if_due()
+        self._roster.absences.warn_if_due([behavior.name for behavior in self._roster if behavior.training])
         if reason := self._limits.reached(self._roster):
+            self._reached_goal = not self._limits.out_of_time
             logger.info("%s", reason)
             self._ending = True
 
@@ -98,9 +106,7 @@ class Supervisor:
                 event.behavior.finish_update(self._updates.pop(event.behavior).result())
                 self._advance(event.behavior)
             case GameStats():
-                for behavior in self._roster:
-                    for stat in event.stats:
-                        behavior.stats.add(stat.key, [stat.value], stat.aggregation)
+                self._add_stats(event)
             case Met():
                 self._roster.meet(event)
                 self._advance(*self._roster)
@@ -116,7 +122,16 @@ class Supervisor:
                 self._advance(*self._roster)
             case Restarting():
                 crew.connected.discard(event.worker)
-                logger.warning("Restarting worker[%d] after %s", event.worker, event.reason)
+                pause = f" in {event.pause_s:g} s," if event.pause_s else ""
+                logger.warning("Restarting worker[%d]%s after %s", event.worker, pause, event.reason)
+                self._advance(*self._roster)
+            case Retired():
+                if crew.retire(event):
+                    self._advance(*self._roster)
+                else:
+                    self._handle(Ended(event.reason, event.failed))
+            case Flushed():
+                crew.flushed.add(event.collector)
             case Caution():
                 logger.warning("%s", event.text)
             case Notice():
@@ -131,7 +146,10 @@ class Supervisor:
                 self._advance(*self._roster)
             case EditorLeft():
                 crew.connected.clear()
-                logger.info("Play was stopped. Press Play to go on, or Ctrl+C to finish.")
+                if event.crashed:
+                    logger.warning("The editor crashed or was killed. Open it and press Play, or Ctrl+C to finish.")
+                else:
+                    logger.info("Play was stopped. Press Play to go on, or Ctrl+C to finish.")
                 self._export_wanted.update(self._roster)
                 self._advance(*self._roster)
                 _ask_for_play()
@@ -143,7 +161,14 @@ class Supervisor:
             case StopRequest():
                 self._interrupt()
 
+    def _add_stats(self, event: GameStats) -> None:
+        for behavior in self._roster:
+            for stat in event.stats:
+                behavior.stats.add(stat.key, [stat.value], stat.aggregation)
+
     def _receive(self, delivery: Delivery) -> None:
+        self._run.crew.note_delivery(delivery.collector)
+        self._roster.absences.hear(delivery.behavior, time.monotonic())
         self._tuner.count(delivery)
         behavior, curricula = self._roster[delivery.behavior], self._run.curricula
         if (experience := behavior.receive(delivery)) is None:
@@ -165,7 +190,7 @@ class Supervisor:
             behavior.grant(resting=self._tuner.resting)
         if self._roster:
             self._tuner.note(players_wait=any(behavior.holds_players for behavior in self._roster))
-            self._ending = self._roster.is_done()
+            self._ending = self._reached_goal = self._roster.is_done()
 
     def _start_update(self, behavior: Behavior) -> None:
         threads = self._tuner.learner_threads(behavior.model.trainer.useful_threads, overlap=behavior.overlap)
@@ -177,26 +202,54 @@ class Supervisor:
         if self._roster and not self._run.inference:
             logger.info("Learning was interrupted. Please wait while the graph is generated.")
 
-    def _finish(self) -> None:
+    def _finish(self) -> list[BaseException]:
+        """Saves whatever has gone wrong, and returns the errors that it met."""
         for behavior in self._roster:
             behavior.model.trainer.stopping.set()
         self._tuner.stop()
         self._observer.look("saving")
         self._run.crew.send([Stop()])
         self._learner.shutdown()
-        failures: list[Exception] = []
+        failures: list[BaseException] = []
+        for behavior, update in self._updates.items():
+            if failure := update.exception():
+                logger.warning("The last update of %s failed: %s", behavior.name, failure)
+                failures.append(failure)
+        if self._roster and not self._reached_goal:  # further steps would only keep a seeded run from repeating
+            try:
+                self._take_last_records()
+            except Exception as error:
+                logger.warning("The last steps could not be taken in: %s", error)
+                failures.append(error)
         for behavior in self._roster:
             try:
                 behavior.save(final=True)
             except Exception as error:  # the others are saved all the same
                 logger.warning("The last save of %s failed: %s", behavior.name, error)
                 failures.append(error)
+        self._roster.absences.warn_of_unmet()
         self._tuner.report(overlap=any(behavior.overlap for behavior in self._roster))
         if self._roster and not self._run.inference:
             self._run.timers.save(self._run.folder.logs)
         self._observer.look("stopped" if self._interrupted else "finished")
-        if failures:
-            raise failures[0]
+        return failures
+
+    def _take_last_records(self) -> None:
+        """Takes in what was on its way when the run stopped, and what the collectors send as they end."""
+        crew, deadline = self._run.crew, time.monotonic() + _FLUSH_S
+        while crew.plans.keys() - crew.flushed:
+            try:
+                event = self._inbox.get(timeout=max(0.0, deadline - time.monotonic()))
+            except queue.Empty:
+                return
+            match event:
+                case Delivery() if not (behavior := self._roster[event.behavior]).finished:
+                    behavior.receive(event)
+                    behavior.write_what_is_due()
+                case GameStats():
+                    self._add_stats(event)
+                case Flushed() | CollectorLost():
+                    crew.flushed.add(event.collector)
 
 
 def _ask_for_play() -> None:

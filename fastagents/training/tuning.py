@@ -44,8 +44,8 @@ class Tuner:
         return replace(self._meter.totals(), network_s=network_seconds(self._run.crew.transport.nodes()))
 
     def count(self, delivery: Delivery) -> None:
-        steps = delivery.decisions + delivery.opponent_decisions
-        self._meter.count(steps, delivery.collector, delivery.cpu_s, len(self._run.crew.plans))
+        """The steps of self-play's opponents are left out, as they are from `max_steps` and every other speed."""
+        self._meter.count(delivery.decisions, delivery.collector, delivery.cpu_s, max(1, len(self._run.crew.plans)))
 
     def note(self, *, players_wait: bool) -> None:
         """Called whenever the learner may have begun or ceased to hold the players up."""
@@ -114,6 +114,7 @@ class Tuner:
             collectors=len(run.crew.plans),
             editor=editor,
             overlap=overlap,
+            others_share=1 - free / cores,
             nodes=tuple(NodeReport.of(node, totals) for node in nodes),
         )
         for line in report.lines():
@@ -124,7 +125,7 @@ class Tuner:
 
     def _divide(self) -> None:
         run, crew = self._run, self._run.crew
-        if self._division is None or not crew.is_complete:
+        if self._division is None or not crew.is_complete or not crew.players:
             return
         self._start_s = self._start_s or run.timers.elapsed_s
         if self._growth and not self._growth.done:
@@ -146,7 +147,7 @@ class Tuner:
 
     def _grow(self) -> bool:
         crew, plan = self._run.crew, self._run.plan
-        if self._growth is None or self._growth.done or not crew.is_complete:
+        if self._growth is None or self._growth.done or not crew.is_complete or not crew.players:
             return False
         totals, memory = self._meter.totals(), psutil.virtual_memory()
         spare_mb = (memory.available - _RESERVED_MEMORY * memory.total) / 2**20

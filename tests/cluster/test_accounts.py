@@ -87,3 +87,9 @@ def test_the_networks_share_comes_out_of_the_players_and_its_node_is_named():
 def test_a_node_that_rests_only_during_updates_has_no_idle_core(cpu_share, idle_cores):
     node = Node("attic", 32, load=NodeLoad(16, cpu_share, free_cores=16))
     assert NodeReport.of(node, Totals(400, collecting_s=6, learning_s=2)).idle_cores == idle_cores
+
+
+def test_a_node_whose_cores_other_programs_took_is_named():
+    node = NodeReport.of(Node("attic", 8, load=NodeLoad(16, 0.25, free_cores=4)), Totals(400, collecting_s=8))
+    report = Report(40, {"players": 1}, 0, 16, 10, {}, {}, None, None, "cpu", 8, 2, False, False, nodes=(node,))
+    assert "other programs took 75% of the CPU of node attic" in report.advice

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from fastagents_comms.lifeline import Lifeline
-from fastagents_comms.players import Launch, PlayerProcess, RestartLimits
+from fastagents_comms.players import Launch, NoRestartError, PlayerProcess, RestartLimits, Restarts
 from harness import is_alive, posix_only, wait_until
 
 # A launcher that starts the game as its child, and writes both process ids to the file that it is given.
@@ -56,6 +56,22 @@ def launched(file):
 )
 def test_restart_limits(limits, earlier, allowed):
     assert RestartLimits(*limits).allow(earlier, now=100) is allowed
+
+
+def test_a_player_that_makes_progress_restarts_however_often_after_a_pause_that_grows():
+    restarts = Restarts(RestartLimits(-1, -1, 60))
+    pauses = [restarts.pause_after_fault(0, 5, progressed=True) for _ in range(100)]
+    assert pauses == [0, 1, 2, 4, 8, 16] + [30] * 94
+    assert restarts.pause_after_fault(0, 3600, progressed=True) == 0
+    assert restarts.pause_after_fault(0, 5, progressed=True) == 1
+
+
+def test_only_five_failed_starts_in_a_row_retire_a_player():
+    restarts = Restarts(RestartLimits(-1, -1, 60))
+    for progressed in [False] * 4 + [True] + [False] * 4:
+        restarts.pause_after_fault(0, 100, progressed=progressed)
+    with pytest.raises(NoRestartError, match="5 times in a row"):
+        restarts.pause_after_fault(0, 100, progressed=False)
 
 
 @posix_only

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import functools
 import os
+import struct
 import sys
+from dataclasses import replace
 
 import onnx.parser
 
@@ -21,6 +23,7 @@ from fastagents.collection.messages import (
     Policy,
     Reset,
     Restarting,
+    Retired,
     SeatPlan,
     SetParameters,
 )
@@ -63,18 +66,18 @@ async def settle():
 class Table:
     """Two seats and their dispatcher. The test is the supervisor and the players."""
 
-    def __init__(self, launch=None, lifeline=None, timeout_s=None):
+    def __init__(self, launch=None, lifeline=None, timeout_s=None, parameters=b"first"):
         self.events, self.failures = [], []
         seats = tuple(SeatPlan(worker, 0, worker, launch) for worker in range(2))
-        plan = CollectorPlan(0, seats, 0, 1, "auto", b"engine ", b"first", timeout_s, UNLIMITED)
+        plan = CollectorPlan(0, seats, 0, 1, "auto", b"engine ", parameters, timeout_s, UNLIMITED)
         self.dispatcher = Dispatcher(plan, self.events.append, self.failures.append)
         self.seats = [Seat(seat, plan, self.dispatcher, lifeline, LaunchGate(2), self.events.append) for seat in seats]
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 
-    async def connect(self, worker=0):
-        await reply_of(self.seats[worker].exchange, hello())
+    async def connect(self, worker=0, package="3.0.0"):
+        await reply_of(self.seats[worker].exchange, hello(package))
         return read_reply(await reply_of(self.seats[worker].exchange, READY))
 
     async def call(self, request, worker=0):
@@ -83,13 +86,13 @@ class Table:
         await settle()
         return task
 
-    async def begin(self, chunk=1, limit=100, record=True):
+    async def begin(self, chunk=1, limit=100, record=True, package="3.0.0"):
         """Player 0 connects, and its agent 0 makes one decision."""
-        await self.connect()
+        self.welcome = await self.connect(package=package)
         reply = await self.call(step([agent()], introduce=[KEY]))
         (brain,) = self.seen(Met)[0].brains
         self.dispatcher.obey([Policy((KEY,), brain, ECHO, 7, False, record), Allow("Walker", limit, chunk)])
-        await reply
+        return read_reply(await reply)
 
     async def choices(self, agents, worker=0, **more):
         reply = read_reply(await reply_of(self.seats[worker].exchange, step(agents, **more)))
@@ -239,13 +242,67 @@ async def test_a_game_of_another_major_version_is_told_to_stop_and_ends_the_run(
 
 @in_a_loop
 async def test_the_editor_must_connect_in_time_but_may_pause():
-    assert "The editor did not connect within" in (await Table(timeout_s=0.01).first(Ended)).reason
+    assert "The editor did not connect within" in (await Table(timeout_s=0.01).first(Retired)).reason
     table = Table(timeout_s=0.01)
     await table.begin()
     watcher = asyncio.ensure_future(table.seats[0].watch())
     await asyncio.sleep(0.6)
     assert await table.choices([agent(obs=[1])]) == [1]
     watcher.cancel()
+
+
+@in_a_loop
+async def test_a_package_without_samplers_gets_new_constants_for_each_episode_and_player():
+    sampler = side_channels.sampled_parameter("mass", 1, side_channels.Distribution.UNIFORM, (2, 3))
+    table = Table(parameters=sampler)
+
+    def mass(reply):
+        ((_, payload),) = side_channels.frames(reply.side_channel.removeprefix(b"engine "))
+        kind, value = struct.unpack("<if", payload[8:])
+        assert kind == 0
+        return value
+
+    async def answer(*agents):
+        return read_reply(await reply_of(table.seats[0].exchange, step(list(agents))))
+
+    masses = [mass(await table.begin(package="1.0.8")), mass(table.welcome)]
+    assert (await answer(agent())).side_channel == b""
+    masses += [mass(await answer(agent(done=True), agent())), mass(await table.connect(1, "1.1.0-preview"))]
+    table.dispatcher.obey([Reset()])
+    masses += [mass(await answer(agent())), mass(await answer(agent())), mass(await table.connect(1, "1.1.0-preview"))]
+    assert len(set(masses)) == 7
+    assert all(2 <= value <= 3 for value in masses)
+    assert (await table.connect(1, "1.2.0-preview")).side_channel == b"engine " + sampler
+
+
+@in_a_loop
+async def test_a_delivery_says_from_which_record_each_policy_was_in_force():
+    table = Table()
+    await table.begin(chunk=4)
+    await table.choices([agent(0), agent(1)])
+    opponent = Policy(("Walker?team=1",), table.seen(Met)[0].brains[0], ECHO, 7, False, False, contender=5)
+    table.dispatcher.obey([opponent])
+    await table.choices([agent(0)])
+    table.dispatcher.obey([replace(opponent, contender=6)])
+    await table.choices([agent(n) for n in range(4)])
+    assert [
+        [(row, [side.contender for side in lineup if not side.learns]) for row, lineup in delivery.lineups]
+        for delivery in table.seen(Delivery)
+    ] == [[(0, []), (3, [5])], [(0, [6])]]
+
+
+@in_a_loop
+async def test_a_flush_delivers_the_last_decisions_and_even_an_ending_alone():
+    table = Table()
+    await table.begin(chunk=100)
+    table.dispatcher.flush()
+    await table.choices([agent(done=True, reward=5)])
+    table.seats[0].turn_away()
+    table.dispatcher.flush()
+    decision, ending = table.seen(Delivery)
+    assert (decision.decisions, ending.decisions, ending.entropy) == (1, 0, 2)
+    assert (ending.records.reward.tolist(), ending.records.discrete.shape) == ([5], (1, 1))
+    assert ending.closed_streams == (decision.records.stream[0],)
 
 
 @contextlib.contextmanager
@@ -260,10 +317,10 @@ def silent_player(tmp_path):
 @in_a_loop
 async def test_silence_is_explained_by_how_far_the_player_came(tmp_path):
     with silent_player(tmp_path) as table:
-        assert "Player 0 never connected within" in (await table.first(Ended)).reason
+        assert "Player 0 never connected within" in (await table.first(Retired)).reason
     with silent_player(tmp_path) as table:
         await table.connect()
-        assert "no agent asked for a decision within" in (await table.first(Ended)).reason
+        assert "no agent asked for a decision within" in (await table.first(Retired)).reason
     with silent_player(tmp_path) as table:
         await table.begin()
         assert "Player 0 stopped answering" in (await table.first(Restarting)).reason
@@ -283,4 +340,12 @@ async def test_a_player_whose_call_is_held_does_not_time_out(tmp_path):
         await reply_of(table.seats[0].exchange, GOODBYE)
         await table.seats[0].dismiss(3)
     assert reply != replies.STOP
-    assert table.seen(Restarting) + table.seen(Ended) == []
+    assert table.seen(Restarting) + table.seen(Retired) == []
+
+
+@in_a_loop
+async def test_a_build_that_has_gone_in_mid_run_is_a_fault_of_that_player_alone(tmp_path):
+    with contextlib.closing(Lifeline()) as lifeline:
+        table = Table(Launch([str(tmp_path / "gone")], tmp_path / "log", os.environ), lifeline)
+        await table.begin()
+        assert "Cannot start" in (await table.first(Restarting)).reason

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from fastagents.collection.messages import Side
 from fastagents.training.self_play import Ladder, League
 from fastagents_trainers.settings import SelfPlaySettings
 
@@ -21,6 +22,10 @@ def ladder(window=3, ratio=0.0, saves=0):
 
 def pool(ladder):
     return sorted(member.weights for member in ladder.pool)
+
+
+def against(contender):
+    return frozenset({Side("Duel?team=0", None, learns=True), Side("Duel?team=1", contender.number, learns=False)})
 
 
 def league_of(*ladders):
@@ -59,9 +64,20 @@ def test_elo_moves_from_the_opponent_to_the_learner(result, change):
     learner, other = ladder(), ladder()
     learner.latest.elo = 1600
     other.swap([1], random.Random(0))
-    league_of(learner, other).rate(learner, result)
+    league_of(learner, other).rate(learner, result, {against(other.opponents[1]): 1})
     assert learner.latest.elo == pytest.approx(1600 + change)
     assert other.opponents[1].elo == pytest.approx(1200 - change)
+
+
+def test_elo_comes_from_those_who_played_even_if_they_have_since_left_the_pool():
+    one = ladder(window=2)
+    gone, stays = one.pool
+    gone.elo = 1600
+    one.save_if_due(11)
+    one.opponents = {1: one.pool[0]}
+    league_of(one).rate(one, 1, {against(gone): 0.5, against(stays): 0.25, against(one.latest): 0.25})
+    assert one.latest.elo == pytest.approx(1200 + 0.5 * 10 / 11 + 0.25 * 0.5)
+    assert [member.elo for member in one.pool] == [1200, 1200 - 0.25 * 0.5]
 
 
 def test_the_first_team_seen_starts_and_all_take_turns():

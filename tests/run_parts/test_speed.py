@@ -58,6 +58,7 @@ REPORT = Report(1000, {}, 0.3, 16, 10, {}, {}, None, None, "cpu", 8, 2, editor=F
     [
         ("players", {}, "raise --num-envs above 8"),
         ("players", {"idle_cores": 0.1}, "no core is idle"),
+        ("players", {"idle_cores": 0.1, "others_share": 0.7}, "other programs took 70%"),
         ("players", {"editor": True}, "make a build"),
         ("collection", {}, "--collectors 4"),
         ("collection", {"collectors": 8}, "more agents in each player"),

@@ -6,8 +6,9 @@ import psutil
 import pytest
 
 from fastagents.demo.account import read_account
+from fastagents_comms.errors import UserError
 from fastagents_trainers.ppo.trainer import PPOTrainer
-from harness import behavior, is_alive, wait_until
+from harness import PATIENCE_S, behavior, is_alive, wait_until
 
 PICK = {"behaviors": {"Pick": behavior()}, "environment_parameters": {"mass": 3}}
 
@@ -35,11 +36,42 @@ def test_a_crashed_player_is_restarted_with_all_its_settings(bench, tmp_path):
 )
 def test_with_no_restart_left_the_run_saves_and_ends(bench, fault, code, level, cause):
     player = ["--fault", fault, "--fault-at", 30]
-    run = bench.learn(PICK, "--max-lifetime-restarts", 0, scene="Pick", player=player, code=code)
+    config = {"behaviors": {"Pick": behavior(hyperparameters={"buffer_size": 2048})}}
+    run = bench.learn(config, "--max-lifetime-restarts", 0, scene="Pick", player=player, code=code)
     (message,) = run.logged(level)
     assert cause in message
     assert "no restart left" in message
-    assert 400 < run.step("Pick") <= 480
+    assert run.step("Pick") == 16 * 29  # every decision whose outcome came, delivered by then or not
+    assert (run.folder / "Pick.onnx").is_file()
+
+
+def test_the_only_player_is_restarted_each_time_that_it_crashes(bench):
+    config = {"behaviors": {"Pick": behavior(max_steps=1200)}}
+    run = bench.learn(config, scene="Pick", player=["--fault", "crash", "--fault-at", 30])
+    first, second = run.logged("WARNING")
+    assert first.startswith("Restarting worker[0] after")
+    assert second.startswith("Restarting worker[0] in 1 s, after")
+    assert run.step("Pick") > 1200
+
+
+def test_a_limit_retires_one_player_and_the_other_goes_on(bench, tmp_path):
+    player = ["--fault", "crash", "--fault-at", 3, "--fault-once", tmp_path / "f", "--step-ms", 10]
+    run = bench.learn(PICK, "--num-envs", 2, "--max-lifetime-restarts", 0, scene="Pick", player=player)
+    (warning,) = run.logged("WARNING")
+    assert "no restart left" in warning
+    assert "The run goes on with 1 player(s)." in warning
+    assert run.step("Pick") > 2000
+
+
+def test_an_update_that_fails_during_a_stop_is_reported_after_the_save(bench, monkeypatch):
+    def stop_and_fail(trainer, work, step):
+        (bench.results / "run" / "run_logs" / "stop").touch()
+        trainer.stopping.wait(PATIENCE_S)
+        raise UserError("The GPU is out of memory.")
+
+    monkeypatch.setattr(PPOTrainer, "update", stop_and_fail)
+    run = bench.learn(PICK, scene="Pick", code=1)
+    assert run.logged("ERROR") == ["The GPU is out of memory."]
     assert (run.folder / "Pick.onnx").is_file()
 
 

@@ -1,5 +1,6 @@
 """Self-play in the duel scenes: 8 games of 2 rounds, so each team makes 8 decisions a message."""
 
+import json
 import re
 import shutil
 from statistics import fmean
@@ -42,6 +43,20 @@ def run(tmp_path_factory):
 def test_the_game_is_learnt_and_only_the_learning_teams_steps_count(run):
     assert answers(run, "Duel", 4, "deterministic_discrete_actions").tolist() == [0, 1, 2]
     assert run.account("end")[0]["decisions"] == pytest.approx(2 * run.step("Duel"), rel=0.03)
+
+
+def test_the_closing_speed_counts_the_same_steps_as_the_running_one(run):
+    logs = run.folder / "run_logs"
+    closing, progress = (json.loads((logs / f"{name}.json").read_bytes()) for name in ("bottleneck", "progress"))
+    assert closing["steps_per_s"] == pytest.approx(progress["behaviors"][0]["steps_per_s"], rel=0.3)
+
+
+def test_teams_without_self_play_and_a_listed_behavior_that_never_acts_get_a_warning_each(run, bench):
+    assert run.logged("WARNING") == []
+    config = {"behaviors": {name: behavior(max_steps=100) for name in ("Duel", "Dual")}}
+    teams, unmet = bench.learn(config, scene="Duel").logged("WARNING")
+    assert teams.startswith("Duel has agents in several teams, but no self-play")
+    assert unmet.startswith("The config lists 'Dual', but only agents of 'Duel'")
 
 
 def test_teams_take_turns_and_the_learner_beats_its_earlier_selves(run):
