@@ -179,6 +179,13 @@ def test_a_wrong_token_is_named(cluster, bench, monkeypatch):
     assert "lacks the token" in run.logged("ERROR")[0]
 
 
+def test_the_head_asks_for_its_token_although_it_inherited_that_none_is_needed(cluster, bench, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    monkeypatch.delenv("RAY_AUTH_TOKEN")
+    run = bench.learn(PICK, "--ray", cluster.address, "--num-envs", 7, scene="Pick", code=1)
+    assert "lacks the token" in run.logged("ERROR")[0]
+
+
 def test_ctrl_c_saves_and_a_killed_trainer_leaves_nothing(cluster, bench):
     with bench.start(ENDLESS, "--ray", cluster.address, scene="Pick") as running:
         running.wait_for("Step: ")
