@@ -14,16 +14,17 @@ from torch import Tensor
 
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
-from fastagents_trainers.assembly import Assembler
-from fastagents_trainers.devices import choose_device
-from fastagents_trainers.gpu import capture
-from fastagents_trainers.gpu.rehearsal import made_up_records
-from fastagents_trainers.gpu.turns import using
-from fastagents_trainers.ppo.batch import Batch
-from fastagents_trainers.ppo.descent import EagerDescent, Rates
-from fastagents_trainers.ppo.trainer import PPOTrainer
-from fastagents_trainers.settings import NetworkSettings, PPOHyperparameters, TrainerSettings
-from fastagents_trainers.trainer import Setup
+from fastagents_trainers.algorithms.base.trainer import Setup
+from fastagents_trainers.algorithms.benchmark import synthetic_records
+from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
+from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates
+from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
+from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
+from fastagents_trainers.data.assembly import Assembler
+from fastagents_trainers.devices import capture
+from fastagents_trainers.devices.choice import choose_device
+from fastagents_trainers.devices.locking import using
+from fastagents_trainers.settings import NetworkSettings, TrainerSettings
 
 SPEC = BehaviorSpec(
     [ObservationSpec((243,), (DimensionProperty.NONE,), ObservationType.DEFAULT, "body")], ActionSpec(39, ())
@@ -43,13 +44,13 @@ def measure(device: torch.device, updates: int, *, captured: bool) -> tuple[floa
         torch.manual_seed(0)
         trainer = PPOTrainer(Setup(SPEC, (False,), SETTINGS, device))
         if not captured:
-            trainer.descent = EagerDescent(trainer.actor, trainer.critic, trainer.optimizer)
-        trainer.add(Assembler().add(made_up_records(trainer.setup, RECORDS)))
+            trainer.update_step = EagerStep(trainer.actor, trainer.critic, trainer.optimizer)
+        trainer.add(Assembler().add(synthetic_records(trainer.setup, RECORDS)))
         rollout = trainer.take()
 
-        batch = Batch(rollout, device)
+        batch = RolloutBatch(rollout, device)
         rows = torch.arange(SETTINGS.hyperparameters.batch_size, device=device).expand(capture.WARM_UP_CALLS + 2, -1)
-        list(trainer.descent.steps(batch, trainer.prepare(batch)[0], Rates(0.0, 0.2, 0.005), rows))
+        list(trainer.update_step.steps(batch, trainer.prepare(batch)[0], Rates(0.0, 0.2, 0.005), rows))
         gradient = torch.cat([p.grad.flatten() for p in trainer.networks.parameters() if p.grad is not None]).cpu()
 
         seconds = []

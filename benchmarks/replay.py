@@ -15,18 +15,14 @@ import psutil
 import torch
 
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
-from fastagents_trainers.assembly import Assembler
-from fastagents_trainers.experience import Experience, Records
-from fastagents_trainers.registry import trainer_class
-from fastagents_trainers.replay.trainer import OffPolicyTrainer
-from fastagents_trainers.settings import (
-    DQNHyperparameters,
-    MemorySettings,
-    NetworkSettings,
-    SACHyperparameters,
-    TrainerSettings,
-)
-from fastagents_trainers.trainer import Setup
+from fastagents_trainers.algorithms.base.trainer import Setup
+from fastagents_trainers.algorithms.dqn.settings import DQNHyperparameters
+from fastagents_trainers.algorithms.off_policy.trainer import OffPolicyTrainer
+from fastagents_trainers.algorithms.registry import trainer_class
+from fastagents_trainers.algorithms.sac.settings import SACHyperparameters
+from fastagents_trainers.data.assembly import Assembler
+from fastagents_trainers.data.experience import Experience, Records
+from fastagents_trainers.settings import MemorySettings, NetworkSettings, TrainerSettings
 
 AGENTS, OBSERVATIONS, EPISODE_LENGTH = 32, 8, 100
 CHOICE, FORCE = ActionSpec(0, (4,)), ActionSpec(2, ())
@@ -38,7 +34,7 @@ class Game:
     def __init__(self, actions: ActionSpec, hyper: SACHyperparameters | DQNHyperparameters, network: NetworkSettings):
         sensor = ObservationSpec((OBSERVATIONS,), (DimensionProperty.NONE,), ObservationType.DEFAULT, "vector")
         kind = "sac" if isinstance(hyper, SACHyperparameters) else "dqn"
-        settings = TrainerSettings(kind, hyper, network_settings=network, max_steps=10**9)
+        settings = TrainerSettings(kind, hyperparameters=hyper, network_settings=network, max_steps=10**9)
         setup = Setup(BehaviorSpec([sensor], actions), (False,), settings, torch.device("cpu"))
         self.trainer: OffPolicyTrainer = trainer_class(kind)(setup)
         self.step = 0
@@ -56,7 +52,7 @@ class Game:
             done=rng.random(count) < 1 / EPISODE_LENGTH,
             interrupted=np.zeros(count, np.bool_),
             obs=(rng.standard_normal((count, OBSERVATIONS), np.float32),),
-            allowed=np.ones((count, sum(actions.discrete_branches)), np.bool_),
+            action_mask=np.ones((count, sum(actions.discrete_branches)), np.bool_),
             continuous=rng.random((count, actions.continuous_size), np.float32),
             discrete=rng.integers(4, size=(count, actions.discrete_size)),
             log_probs=np.zeros((count, 0), np.float32),

@@ -26,7 +26,7 @@ from fastagents.speed.usage import UsageMonitor
 from fastagents.stopping import StopRequest, stop_requests
 from fastagents.training.curriculum import Curricula
 from fastagents.training.pacing import overlaps
-from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.algorithms.registry import default_settings
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def _train(
     env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
     curricula = Curricula(options.environment_parameters or {}, seed, status)
-    known = [*options.behaviors.values(), options.default_settings or TrainerSettings()]
+    known = [*options.behaviors.values(), options.default_settings or default_settings()]
     overlap = any(overlaps(own, settings) for settings in known)
     plan = make_plan(own, env.num_envs, overlap=overlap)
 
@@ -105,7 +105,7 @@ def _train(
             from fastagents.training.context import RunContext
             from fastagents.training.placement import Placement
             from fastagents.training.supervisor import Supervisor
-            from fastagents_trainers.devices import choose_device, set_threads
+            from fastagents_trainers.devices.choice import choose_device, set_threads
 
         set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
         device, reason, advice = choose_device(options.torch_settings.device)

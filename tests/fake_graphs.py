@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from fastagents_comms.specs import Demonstrations
-from fastagents_trainers.assembly import Assembler
+from fastagents_trainers.data.assembly import Assembler
 from fastagents_trainers.settings import (
     CloningSettings,
     CuriositySettings,
@@ -18,7 +18,7 @@ from fastagents_trainers.settings import (
     RNDSettings,
 )
 from made_records import make_records
-from networks.behaviors import EVERY_SENSOR, behavior
+from network_cases import EVERY_SENSOR, behavior
 from replay_games import CPU, make_trainer
 
 aten = torch.ops.aten

@@ -10,6 +10,7 @@ import yaml
 
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 from fastagents_trainers import settings
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 from shared_data import SHARED
 
 GOLDEN = SHARED / "golden"
@@ -24,11 +25,6 @@ PPO_CASES = [
     "reward_signals",
 ]
 ALL_CASES = [*PPO_CASES, "sac", "sac_discrete", "poca"]
-HYPERPARAMETERS = {
-    "ppo": settings.PPOHyperparameters,
-    "poca": settings.OnPolicyHyperparameters,
-    "sac": settings.SACHyperparameters,
-}
 
 
 @dataclass(frozen=True)
@@ -88,7 +84,7 @@ def _network(section: dict[str, Any]) -> dict[str, Any]:
 
 def _settings(behavior: dict[str, Any]) -> settings.TrainerSettings:
     keys = _network(behavior)
-    keys["hyperparameters"] = HYPERPARAMETERS[keys["trainer_type"]](**keys["hyperparameters"])
+    keys["hyperparameters"] = ALGORITHMS[keys["trainer_type"]].hyperparameters(**keys["hyperparameters"])
     if "reward_signals" in keys:
         keys["reward_signals"] = {
             name: settings.REWARD_SIGNALS[name](**_network(section)) for name, section in keys["reward_signals"].items()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
-from fastagents_trainers.experience import Records
+from fastagents_trainers.data.experience import Records
 
 
 def vector_spec(sizes=(3,), continuous=0, branches=()):
@@ -27,7 +27,7 @@ def make_records(count, spec=None, memory_size=0, seed=0, **columns):
         done=np.zeros(count, bool),
         interrupted=np.zeros(count, bool),
         obs=tuple(rng.standard_normal((count, *s.shape), np.float32) for s in spec.observation_specs),
-        allowed=np.ones((count, sum(actions.discrete_branches)), bool),
+        action_mask=np.ones((count, sum(actions.discrete_branches)), bool),
         continuous=rng.standard_normal((count, actions.continuous_size), np.float32),
         discrete=rng.integers(0, np.array(actions.discrete_branches, int), (count, actions.discrete_size)),
         log_probs=-rng.uniform(0.6, 1.6, (count, actions.continuous_size + actions.discrete_size)).astype(np.float32),

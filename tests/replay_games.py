@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from fastagents_trainers.assembly import Assembler
-from fastagents_trainers.registry import ALGORITHMS, trainer_class
-from fastagents_trainers.replay.lesson import Lesson
+from fastagents_trainers.algorithms.base.trainer import Setup
+from fastagents_trainers.algorithms.off_policy.minibatches import Minibatches
+from fastagents_trainers.algorithms.registry import ALGORITHMS, trainer_class
+from fastagents_trainers.data.assembly import Assembler
 from fastagents_trainers.settings import NetworkSettings, TrainerSettings
-from fastagents_trainers.trainer import Setup
 from made_records import make_records
 
 CPU = torch.device("cpu")
@@ -41,7 +41,7 @@ class Noise:
             agent_id=rng.integers(4, size=count),
             done=rng.random(count) < 0.15,
             interrupted=rng.random(count) < 0.3,
-            allowed=rng.random((count, sum(spec.action_spec.discrete_branches))) < 0.7,
+            action_mask=rng.random((count, sum(spec.action_spec.discrete_branches))) < 0.7,
         )
         experience = self._assembler.add(records)
         self.step += len(experience.steps)
@@ -53,8 +53,8 @@ class Noise:
         return self.trainer.update(self.trainer.take(), self.step)
 
 
-def lesson_of(trainer, batch, numbers=range(1, 2), rows=None):
-    return Lesson(numbers, rows, batch, trainer.rewards.pay(batch), trainer.rewards.discount(batch))
+def minibatches_of(trainer, batch, numbers=range(1, 2), rows=None):
+    return Minibatches(numbers, rows, batch, trainer.rewards.compute_rewards(batch), trainer.rewards.discount(batch))
 
 
 def tensors_of(trainer):

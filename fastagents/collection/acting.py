@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastagents.collection.messages import Policy, Weights
 from fastagents.collection.served import Arrays, ServedNetwork
 from fastagents_comms.agents import AgentRows
-from fastagents_trainers.experience import CROWD, PATIENCE, Floats, Ids
+from fastagents_trainers.data.experience import CROWD, PATIENCE, Floats, Ids
 
 
 class Memories:

@@ -12,7 +12,7 @@ from fastagents.collection.acting import Decisions
 from fastagents.collection.messages import Allow, Delivery, Lineup
 from fastagents.collection.quarantine import Quarantine
 from fastagents_comms.agents import AgentRows
-from fastagents_trainers.experience import Flags, Records
+from fastagents_trainers.data.experience import Flags, Records
 
 
 class Ledger:
@@ -138,7 +138,7 @@ class Ledger:
             done=done,
             interrupted=scalars("interrupted", np.bool_),
             obs=tuple(map(np.concatenate, zip(*(message.obs for message in rows), strict=True))),
-            allowed=np.concatenate([message.allowed for message in rows]),
+            action_mask=np.concatenate([message.allowed for message in rows]),
             continuous=spread(np.concatenate([d.continuous for d in decisions])),
             discrete=spread(np.concatenate([d.discrete for d in decisions])),
             log_probs=spread(np.concatenate([d.log_probs for d in decisions])),

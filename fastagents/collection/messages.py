@@ -11,7 +11,7 @@ from fastagents_comms.agents import Brain
 from fastagents_comms.conversation import Hello
 from fastagents_comms.players import Launch, RestartLimits
 from fastagents_comms.side_channels import Stat
-from fastagents_trainers.experience import Flags, Records
+from fastagents_trainers.data.experience import Flags, Records
 
 STREAM_STRIDE = 1024  # collector i numbers its streams i, i + 1024, and so on
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from fastagents_comms.agents import AgentRows
 from fastagents_comms.errors import UserError
-from fastagents_trainers.experience import Flags
+from fastagents_trainers.data.experience import Flags
 
 _WINDOW = 2000  # records
 _BAD_WINDOWS = 5

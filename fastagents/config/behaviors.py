@@ -7,7 +7,7 @@ from fastagents.config.document import to_plain
 from fastagents.config.hints import choices
 from fastagents.config.node import Node
 from fastagents.config.sections import build, check_keys, keys_of
-from fastagents_trainers.registry import ALGORITHMS
+from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings
 from fastagents_trainers.settings import REWARD_SIGNALS, Hyperparameters, RewardSignalSettings, TrainerSettings
 
 # Left empty, these are switched off. Any other empty section changes nothing.
@@ -28,12 +28,11 @@ def read_behavior(section: Node, defaults: TrainerSettings | None = None) -> Tra
     hyperparameters = _hyperparameters(section.at("hyperparameters"), trainer_type)
     settings = build(
         TrainerSettings,
-        section,
+        section.holding({"hyperparameters": section.at("hyperparameters")} | section.entries()),
         trainer_type=lambda _: trainer_type,
         hyperparameters=lambda _: hyperparameters,
         reward_signals=_reward_signals,
     )
-    settings = replace(settings, hyperparameters=hyperparameters)  # also when the section gives none
     _check_together(settings, section)
     if settings.even_checkpoints:
         settings = replace(settings, checkpoint_interval=_even_interval(settings, section))
@@ -91,7 +90,7 @@ def _hyperparameters(section: Node, trainer_type: str) -> Hyperparameters:
 
 def _reward_signals(section: Node) -> dict[str, RewardSignalSettings]:
     if section.value is None:
-        return TrainerSettings().reward_signals
+        return default_settings().reward_signals
     check_keys(section, REWARD_SIGNALS)
     if not section.entries():
         raise section.error("training needs a reward signal. Add 'extrinsic:', or remove the section.")

@@ -13,7 +13,7 @@ from fastagents.config.options import RunOptions
 from fastagents.config.parsing import MAX_DEPTH
 from fastagents.config.sections import keys_of
 from fastagents_comms.errors import UserError
-from fastagents_trainers.registry import ALGORITHMS
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 from fastagents_trainers.settings import NetworkSettings, TrainerSettings
 
 

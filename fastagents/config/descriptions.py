@@ -1,20 +1,14 @@
-"""What an editor says about each key of the config. A key that is not here is described by the help of its flag."""
+"""What an editor says about each key. Algorithms describe their own, and any other key takes the help of its flag."""
 
 from fastagents.config import options
 from fastagents_trainers import settings
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 
 _SEED = "Seed of this sampler's draws. -1 takes one from the run's seed."
 _ENCODING_SIZE = "Deprecated. Write network_settings.hidden_units instead."
 _DEMO_PATH = "A .demo file, or a folder of them, relative to the working directory."
 _SIGNAL_RATE = "Step size for this signal's own networks."
-_LEARNING_RATE = "Size of each gradient step. Lower it if the reward jumps about or collapses. Usually 1e-5 to 1e-3."
-_RATE_SCHEDULE = "linear lowers the learning rate to zero at max_steps; constant keeps it."
-_REPLAY = {
-    "tau": "Share of the way that the target network moves toward the trained one. Usually 0.005 to 0.01.",
-    "steps_per_update": "Agent steps for each gradient step. Higher runs faster and learns less from each step.",
-    "save_replay_buffer": "Save the replay buffer with the run, so that --resume starts with it. It can be large.",
-    "reward_signal_steps_per_update": "Agent steps for each update of curiosity, RND or GAIL.",
-}
+_FIRST, *_OTHERS, _LAST = (f"{name} {algorithm.suits}" for name, algorithm in ALGORITHMS.items())
 
 # A class also has the descriptions of its bases.
 DESCRIPTIONS: dict[type, dict[str, str]] = {
@@ -78,7 +72,7 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
     },
     options.Curriculum: {"curriculum": "Lessons that follow one another as the agent improves."},
     settings.TrainerSettings: {
-        "trainer_type": "ppo suits most games, poca groups, sac slow simulations, and dqn discrete actions only.",
+        "trainer_type": f"{_FIRST.replace(' ', ' suits ', 1)}, {', '.join(_OTHERS)}, and {_LAST}.",
         "hyperparameters": "How the algorithm learns. The keys depend on trainer_type.",
         "checkpoint_interval": "Steps between checkpoints, each with an exported model.",
         "network_settings": "The size and kind of the neural network.",
@@ -92,38 +86,6 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
         "threaded": "Keep the players running during updates.",
         "self_play": "Train one team against earlier versions of the other. For games with opposing Team Ids.",
         "behavioral_cloning": "Also teach the policy to copy recorded demonstrations.",
-    },
-    settings.OnPolicyHyperparameters: {
-        "batch_size": "Steps in each gradient step. Usually 32 to 512 for discrete actions, and more for continuous.",
-        "buffer_size": "Steps gathered for each update. Make it several times batch_size.",
-        "learning_rate": _LEARNING_RATE,
-        "beta": "How much random actions are encouraged. Raise it if Policy/Entropy drops before the reward rises.",
-        "epsilon": "How far one update may move the policy. Usually 0.1 to 0.3.",
-        "lambd": "Near 1, learning trusts the rewards that came; lower, its own estimates. Usually 0.9 to 0.95.",
-        "num_epoch": "Passes over the buffer in each update. Usually 3 to 10.",
-        "learning_rate_schedule": _RATE_SCHEDULE,
-        "beta_schedule": "linear lowers beta until max_steps; constant keeps it.",
-        "epsilon_schedule": "linear moves epsilon toward 0.1 until max_steps; constant keeps it.",
-    },
-    settings.PPOHyperparameters: {
-        "shared_critic": "Let the policy and the value estimate share their layers, which saves time with images.",
-    },
-    settings.OffPolicyHyperparameters: {
-        "learning_rate": _LEARNING_RATE,
-        "learning_rate_schedule": _RATE_SCHEDULE,
-        "batch_size": "Steps drawn from the replay buffer for each gradient step.",
-        "buffer_size": "Steps that the replay buffer remembers. It should span many episodes.",
-        "buffer_init_steps": "Steps gathered before learning starts.",
-    },
-    settings.SACHyperparameters: _REPLAY
-    | {"init_entcoef": "How much random actions are encouraged at first. It then tunes itself."},
-    settings.DQNHyperparameters: _REPLAY
-    | {
-        "gamma": "If it is not 0.99, it replaces the gamma of the extrinsic reward signal.",
-        "exploration_schedule": "linear lowers the share of random actions to the final one; constant keeps it.",
-        "exploration_initial_eps": "Share of actions that are random at the start.",
-        "exploration_final_eps": "Share of actions that are random at the end of the schedule.",
-        "target_update_interval": "Steps after which the target network becomes an exact copy of the trained one.",
     },
     settings.NetworkSettings: {
         "normalize": "Rescale vector observations by their running mean. For values that are not about -1 to 1.",

@@ -1,6 +1,6 @@
 """Reads the annotations of the settings classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -33,7 +33,8 @@ def unwrap(hint: Any) -> Field:
 
 @cache
 def _fields_of(cls: type) -> dict[str, Field]:
-    return {name: unwrap(hint) for name, hint in get_type_hints(cls, include_extras=True).items()}
+    hints = get_type_hints(cls, include_extras=True)
+    return {field.name: unwrap(hints[field.name]) for field in fields(cls)}
 
 
 def fields_of(cls: type) -> dict[str, Field]:

@@ -5,7 +5,7 @@ from fastagents.config.node import Node
 from fastagents.config.options import RunOptions
 from fastagents.config.scalars import read_bool
 from fastagents.config.sections import keys_of
-from fastagents_trainers.registry import ALGORITHMS
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 from fastagents_trainers.settings import MemorySettings, NetworkSettings, TrainerSettings
 
 

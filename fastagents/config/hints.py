@@ -8,7 +8,7 @@ from fastagents.config import options
 from fastagents.config.fields import fields_of
 from fastagents.config.node import shorten
 from fastagents_trainers import settings
-from fastagents_trainers.registry import ALGORITHMS
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 
 _REPLACED = {
     "trainer": "It is now called trainer_type.",

@@ -7,6 +7,7 @@ from fastagents.config.hints import did_you_mean, listing
 from fastagents.config.obstacles import find_obstacles
 from fastagents.config.options import RunOptions
 from fastagents_comms.errors import UserError
+from fastagents_trainers.algorithms.registry import default_settings
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger("fastagents")
@@ -22,7 +23,7 @@ def settings_for(options: RunOptions, behavior_name: str) -> TrainerSettings:
             raise UserError(f"The behavior {behavior_name} uses default_settings.{'.'.join(keys)}: {problem}")
     elif options.config_path is None:
         logger.warning("No config file was given, so the behavior %s uses the default settings.", behavior_name)
-        settings = TrainerSettings()
+        settings = default_settings()
     else:
         raise UserError(
             f"Unity has a behavior named {behavior_name}, but {options.config_path} lists "

@@ -6,7 +6,8 @@ A field is a YAML key, and a `Flag` in its annotation makes it a flag as well: n
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from fastagents_trainers.settings import Amount, Count, FilePath, Range, Required, TrainerSettings
+from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.settings.rules import Amount, Count, FilePath, Range, Required
 
 
 @dataclass(frozen=True)

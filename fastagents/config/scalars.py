@@ -11,7 +11,7 @@ from collections.abc import Collection
 from fastagents.config.hints import choices
 from fastagents.config.node import Node, shorten
 from fastagents.config.parsing import BACKSLASH_ADVICE
-from fastagents_trainers.settings import Range
+from fastagents_trainers.settings.rules import Range
 
 
 def read_bool(node: Node) -> bool:

@@ -17,8 +17,9 @@ from fastagents.config import descriptions
 from fastagents.config.fields import Field, fields_of, unwrap
 from fastagents.config.options import SAMPLERS, Curriculum, EnvSettings, Flag, Lesson, RunOptions, UnityFloat
 from fastagents.config.sections import keys_of
-from fastagents_trainers.registry import ALGORITHMS
-from fastagents_trainers.settings import REWARD_SIGNALS, Follows, NetworkSettings, Range, Required, TrainerSettings
+from fastagents_trainers.algorithms.registry import ALGORITHMS
+from fastagents_trainers.settings import REWARD_SIGNALS, NetworkSettings, TrainerSettings
+from fastagents_trainers.settings.rules import Follows, Range, Required
 
 Schema = dict[str, Any]
 
@@ -160,7 +161,8 @@ def _section(cls: type, inheritable: bool = False, **special: Schema) -> Schema:
 
 def _description(cls: type, key: str) -> str:
     field = fields_of(cls)[key]
-    written = [table[key] for base in cls.__mro__ if key in (table := descriptions.DESCRIPTIONS.get(base, {}))]
+    tables = (descriptions.DESCRIPTIONS.get(base) or getattr(base, "descriptions", {}) for base in cls.__mro__)
+    written = [table[key] for table in tables if key in table]
     helps = "; or ".join(flag.help.replace("%%", "%") for flag in field.marked(Flag) if flag.help)
     text = written[0] if written else helps and f"{helps[0].upper()}{helps[1:]}."
     for rule in field.marked(Follows):

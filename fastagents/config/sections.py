@@ -9,16 +9,8 @@ from fastagents.config.fields import Field, fields_of, unwrap
 from fastagents.config.hints import advice_for_key
 from fastagents.config.node import Node
 from fastagents.config.options import CompletionCriteria, NoKey, TorchSettings
-from fastagents_trainers.settings import (
-    CloningSettings,
-    Follows,
-    IsPath,
-    MemorySettings,
-    NetworkSettings,
-    Range,
-    Required,
-    SelfPlaySettings,
-)
+from fastagents_trainers.settings import CloningSettings, MemorySettings, NetworkSettings, SelfPlaySettings
+from fastagents_trainers.settings.rules import Follows, IsPath, Range, Required
 
 Settings = TypeVar("Settings")
 

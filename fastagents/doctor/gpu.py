@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fastagents.doctor.findings import Finding, ok, warning
-from fastagents_trainers.gpu.install import Card, how_to_use
+from fastagents_trainers.devices.install import Card, how_to_use
 
 
 def check_gpu(torch: Mapping[str, Any], card: Card | None) -> Finding:

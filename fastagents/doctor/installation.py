@@ -10,7 +10,7 @@ from fastagents import __version__
 from fastagents.doctor.findings import Finding, failure, ok, skipped, warning
 from fastagents.doctor.gpu import check_gpu
 from fastagents.doctor.trial import Outcome, try_module
-from fastagents_trainers.gpu.install import INDEX, find_card, pip_install
+from fastagents_trainers.devices.install import INDEX, find_card, pip_install
 
 _NEWEST_PYTHON = (3, 13)
 # distribution: a module that loads its native code, if it has any

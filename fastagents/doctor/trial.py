@@ -46,7 +46,7 @@ def attempt(module: str) -> None:
 def _use_torch() -> dict[str, Any]:
     import torch
 
-    from fastagents_trainers.devices import choose_device
+    from fastagents_trainers.devices.choice import choose_device
 
     (torch.ones(4, 4) @ torch.ones(4, 4)).numpy()  # fails if torch was built for another major release of numpy
     device, reason, advice = choose_device(None)

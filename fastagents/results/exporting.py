@@ -6,12 +6,12 @@ from pathlib import Path
 from fastagents.results.checkpoints import Checkpoint, DamagedError
 from fastagents.results.files import write_atomically
 from fastagents.results.names import model_path, run_path
-from fastagents.results.peer_models import LeftoverError, peer_blueprint
+from fastagents.results.peer_models import LeftoverError, mlagents_policy_spec
 from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import Version
-from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.algorithms.policy_spec import PolicySpec
 from fastagents_trainers.export import has_buffer_sensor, package_notice, unity_model
 
 logger = logging.getLogger(__name__)
@@ -33,23 +33,23 @@ def export(source: str, results_dir: str, behavior: str | None, package: Version
     exportable = []
     for found in chosen:
         try:
-            exportable.append((found, blueprint_of(found)))
+            exportable.append((found, policy_spec_of(found)))
         except UserError as error:
             failures.append(error)
     to_file = output is not None and output.suffix == ".onnx"
     faults = [error for error in failures if not isinstance(error, LeftoverError)]
     if to_file and (count := len(exportable) + len(faults)) > 1:
         raise UserError(f"{path} has {count} behaviors. Pick one with --behavior, or give --output a folder.")
-    for found, blueprint in exportable:
+    for found, policy_spec in exportable:
         latest = path.with_suffix(".onnx") if one_file else model_path(found.path.parent)
         if "blueprint" not in found.checkpoint.extras:  # what mlagents-learn wrote is never replaced
             latest = latest.with_name(f"{latest.stem}-exported.onnx")
         if output and to_file:
-            _write(found, blueprint, output, None, package)
+            _write(found, policy_spec, output, None, package)
         else:
             folder = output or latest.parent
             best = None if one_file else folder / model_path(found.path.parent, best=True).name
-            _write(found, blueprint, folder / latest.name, best, package)
+            _write(found, policy_spec, folder / latest.name, best, package)
     errors = faults if exportable else faults or failures
     for leftover in (error for error in failures if error not in errors):
         logger.warning("%s", leftover)
@@ -59,22 +59,22 @@ def export(source: str, results_dir: str, behavior: str | None, package: Version
 
 def write_models(found: Found, latest: Path, best: Path) -> None:
     """The checkpoint's policy and, if it holds one, its best."""
-    _write(found, blueprint_of(found), latest, best, None)
+    _write(found, policy_spec_of(found), latest, best, None)
 
 
-def _write(found: Found, blueprint: Blueprint, latest: Path, best: Path | None, package: Version | None) -> None:
+def _write(found: Found, policy_spec: PolicySpec, latest: Path, best: Path | None, package: Version | None) -> None:
     checkpoint = found.checkpoint
     models = {latest: (checkpoint.step, checkpoint.modules["Policy"])}
     if best and (record := checkpoint.extras.get("best")):
         models[best] = record["step"], record["weights"]
     for path, (step, weights) in models.items():
         try:
-            actor = blueprint.actor(weights)
+            actor = policy_spec.actor(weights)
         except ValueError:
             raise DamagedError(found.path, "holds weights that do not fit its network") from None
-        write_atomically(path, unity_model(actor, package or blueprint.package))
+        write_atomically(path, unity_model(actor, package or policy_spec.package))
         logger.info("Exported %s, of step %d.", path, step)
-    if notice := package_notice(actor, package or blueprint.package):
+    if notice := package_notice(actor, package or policy_spec.package):
         logger.warning("%s", notice)
     if package is None and "blueprint" not in checkpoint.extras and has_buffer_sensor(actor):
         logger.warning(
@@ -84,11 +84,11 @@ def _write(found: Found, blueprint: Blueprint, latest: Path, best: Path | None, 
         )
 
 
-def blueprint_of(found: Found) -> Blueprint:
+def policy_spec_of(found: Found) -> PolicySpec:
     if "blueprint" not in found.checkpoint.extras:
-        return peer_blueprint(found.path, found.checkpoint)
+        return mlagents_policy_spec(found.path, found.checkpoint)
     try:
-        return Blueprint.from_plain(found.checkpoint.extras["blueprint"])
+        return PolicySpec.from_plain(found.checkpoint.extras["blueprint"])
     except (KeyError, TypeError, ValueError):
         raise DamagedError(found.path) from None
 
@@ -125,4 +125,6 @@ def _last_checkpoints(path: Path, behavior: str | None) -> tuple[list[Found], li
 
 
 def _name(found: Found) -> str:
-    return blueprint_of(found).behavior if "blueprint" in found.checkpoint.extras else found.path.absolute().parent.name
+    return (
+        policy_spec_of(found).behavior if "blueprint" in found.checkpoint.extras else found.path.absolute().parent.name
+    )

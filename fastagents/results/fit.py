@@ -8,8 +8,8 @@ from torch import Tensor
 
 from fastagents.results.checkpoints import Checkpoint
 from fastagents_comms.specs import ObservationSpec, ObservationType
-from fastagents_trainers import state
-from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.algorithms.base import state
+from fastagents_trainers.algorithms.policy_spec import PolicySpec
 
 Traits = dict[str, object]  # by the subject of a sentence, such as "hidden_units"
 
@@ -17,8 +17,8 @@ _LAYER = re.compile(r"network_body\._body_endoder\.seq_layers\.\d+\.weight")
 _BRANCH = re.compile(r"action_model\._discrete_distribution\.branches\.\d+\.weight")
 
 
-def misfit(modules: state.Modules, now: Blueprint, checkpoint: Checkpoint, before: Blueprint | None) -> str | None:
-    """Says what keeps the checkpoint from filling `modules`, or returns None. `before` is its blueprint, if it has one.
+def misfit(modules: state.Modules, now: PolicySpec, checkpoint: Checkpoint, before: PolicySpec | None) -> str | None:
+    """Says what keeps the checkpoint from filling `modules`, or returns None. `before` is its policy spec, if any.
 
     Weights of the right shapes do not fit either if the sensors that feed them have changed.
     """
@@ -47,7 +47,7 @@ def _shown(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)
 
 
-def _sensor_changes(before: Blueprint, now: Blueprint) -> list[str]:
+def _sensor_changes(before: PolicySpec, now: PolicySpec) -> list[str]:
     """A sensor may be renamed, but not moved: Unity orders an agent's sensors by name."""
     old, new = before.spec.observation_specs, now.spec.observation_specs
     old_names, new_names = [sensor.name for sensor in old], [sensor.name for sensor in new]
@@ -66,15 +66,15 @@ def _sensor(sensor: ObservationSpec) -> str:
     return f"'{sensor.name}' ({'x'.join(map(str, sensor.shape))})"
 
 
-def _described(blueprint: Blueprint) -> Traits:
+def _described(policy_spec: PolicySpec) -> Traits:
     """Leaves out the settings that have no effect with its sensors."""
-    network, actions, sensors = blueprint.network, blueprint.spec.action_spec, blueprint.spec.observation_specs
+    network, actions, sensors = policy_spec.network, policy_spec.spec.action_spec, policy_spec.spec.observation_specs
     goals = [sensor.name for sensor in sensors if sensor.observation_type == ObservationType.GOAL_SIGNAL]
     traits: Traits = {
         "Continuous Actions": actions.continuous_size,
         "Discrete Branches": [int(size) for size in actions.discrete_branches],
         "the list of goal sensors": goals,
-        "trainer_type": blueprint.trainer_type,
+        "trainer_type": policy_spec.trainer_type,
         "normalize": network.normalize,
         "hidden_units": network.hidden_units,
         "num_layers": network.num_layers,

@@ -1,4 +1,4 @@
-"""The blueprint that a checkpoint of mlagents-learn lacks, from the model and the configuration saved with it."""
+"""The policy spec that a checkpoint of mlagents-learn lacks, from the model and the configuration saved with it."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from fastagents.config import CommandLine, load, settings_for
 from fastagents.results.checkpoints import Checkpoint
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
-from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.algorithms.policy_spec import PolicySpec
 from fastagents_trainers.export import unity_model
 
 _PACKAGE = (3, 0, 0)  # mlagents-learn writes the same format whichever package connected
@@ -29,7 +29,7 @@ class LeftoverError(UserError):
     """A behavior's folder that an earlier run with the same run id left behind."""
 
 
-def peer_blueprint(path: Path, checkpoint: Checkpoint) -> Blueprint:
+def mlagents_policy_spec(path: Path, checkpoint: Checkpoint) -> PolicySpec:
     """Only one that, with the checkpoint's weights, acts as the model does."""
     folder = path.absolute().parent
     configuration = folder.parent / "configuration.yaml"
@@ -49,13 +49,13 @@ def peer_blueprint(path: Path, checkpoint: Checkpoint) -> Blueprint:
     try:
         theirs = _session(model.read_bytes())
         for spec in itertools.islice(_specs(theirs), _MOST_GUESSES):
-            blueprint = Blueprint(folder.name, settings.trainer_type, spec, settings.network_settings, _PACKAGE)
+            policy_spec = PolicySpec(folder.name, settings.trainer_type, spec, settings.network_settings, _PACKAGE)
             try:
-                actor = blueprint.actor(checkpoint.modules["Policy"])
+                actor = policy_spec.actor(checkpoint.modules["Policy"])
             except ValueError:
                 continue
             if _act_alike(theirs, _session(unity_model(actor, _PACKAGE))):
-                return blueprint
+                return policy_spec
     except Exception:  # ONNX Runtime has a kind for each way in which a model can be wrong
         raise _refusal(path, f"{model} cannot be read as a model of mlagents-learn") from None
     raise _refusal(path, f"its weights, with the network in {configuration}, do not act as {model} does")

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from fastagents.collection.messages import Weights
 from fastagents.collection.served import Arrays, Ask, Load
-from fastagents_trainers.gpu.acting import act
+from fastagents_trainers.export import act
 from fastagents_trainers.networks import Actor
 
 logger = logging.getLogger(__name__)

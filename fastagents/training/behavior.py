@@ -19,10 +19,10 @@ from fastagents.training.scoreboard import Scoreboard
 from fastagents_comms.agents import Brain
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import Version
-from fastagents_trainers.assembly import Assembler
-from fastagents_trainers.experience import Experience
+from fastagents_trainers.algorithms.base.trainer import Report
+from fastagents_trainers.data.assembly import Assembler
+from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.settings import TrainerSettings
-from fastagents_trainers.trainer import Report
 
 logger = logging.getLogger(__name__)
 

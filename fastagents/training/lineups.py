@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastagents.collection.messages import Lineup
-from fastagents_trainers.experience import Experience, Ids
+from fastagents_trainers.data.experience import Experience, Ids
 
 
 class LineupTracker:

@@ -13,7 +13,7 @@ from torch import Tensor
 from fastagents.collection.messages import Weights
 from fastagents.config.obstacles import demo_paths
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.exporting import blueprint_of
+from fastagents.results.exporting import policy_spec_of
 from fastagents.results.files import remove, warning_if_unwritten, write_atomically
 from fastagents.results.fit import misfit
 from fastagents.results.folder import CHECKPOINT
@@ -28,15 +28,15 @@ from fastagents_comms.agents import Brain
 from fastagents_comms.demos import load_demonstrations
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import Version
-from fastagents_trainers import state
-from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.algorithms.base import state
+from fastagents_trainers.algorithms.base.guard import Guard
+from fastagents_trainers.algorithms.base.trainer import Report, Setup, Trainer
+from fastagents_trainers.algorithms.off_policy.files import FILE_NAME as REPLAY_BUFFER
+from fastagents_trainers.algorithms.policy_spec import PolicySpec
+from fastagents_trainers.algorithms.registry import trainer_class
+from fastagents_trainers.devices.locking import using
 from fastagents_trainers.export import package_notice
-from fastagents_trainers.gpu.turns import using
-from fastagents_trainers.guard import Guard
-from fastagents_trainers.registry import trainer_class
-from fastagents_trainers.replay.files import FILE_NAME as REPLAY_BUFFER
 from fastagents_trainers.settings import TrainerSettings
-from fastagents_trainers.trainer import Report, Setup, Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,9 @@ _NAN_ADVICE = "Look for huge rewards or observations, set normalize: true or low
 class Model:
     def __init__(self, brain: Brain, settings: TrainerSettings, package: Version, run: RunContext) -> None:
         self._name = brain.behavior
-        self._blueprint = Blueprint(self._name, settings.trainer_type, brain.spec, settings.network_settings, package)
+        self._policy_spec = PolicySpec(
+            self._name, settings.trainer_type, brain.spec, settings.network_settings, package
+        )
         self._run = run
         self._folder = run.folder.behavior(self._name)
         self._files = CheckpointFiles(self._name, self._folder, run.status, settings.keep_checkpoints, run.folder.room)
@@ -123,7 +125,7 @@ class Model:
 
     def save(self, step: int, extras: dict[str, Any], reward: float | None, *, final: bool) -> None:
         with using(self._device):
-            model = self.trainer.unity_model(self._blueprint.package)
+            model = self.trainer.unity_model(self._policy_spec.package)
             self._write_best(final=final)
             self._files.save(self._checkpoint(step, extras), model, reward, final=final)
             if final:
@@ -138,7 +140,7 @@ class Model:
 
     def _checkpoint(self, step: int, extras: dict[str, Any]) -> Checkpoint:
         ours = {
-            "blueprint": self._blueprint.to_plain(),
+            "blueprint": self._policy_spec.to_plain(),
             "trainer": state.on_cpu(self.trainer.extra_state()),
             "lessons": self._run.curricula.lesson_numbers(),
             "parameters": self._parameters(),
@@ -170,7 +172,7 @@ class Model:
             if self.replaces_a_run:
                 remove(path)  # that of a run which --force has replaced
         elif record is not self._best_on_disk:
-            write = partial(write_atomically, path, self.trainer.unity_model(self._blueprint.package, record.weights))
+            write = partial(write_atomically, path, self.trainer.unity_model(self._policy_spec.package, record.weights))
             with warning_if_unwritten():
                 if final:
                     self._run.folder.room.make_for(write)
@@ -228,8 +230,8 @@ class Model:
     def _misfit(self, found: Found) -> str | None:
         """What has changed since the checkpoint. Inference needs only the policy, and raises unless all of it fits."""
         modules = {"Policy": self.trainer.actor} if self._run.inference else self.trainer.modules()
-        before = blueprint_of(found) if "blueprint" in found.checkpoint.extras else None
-        changes = misfit(modules, self._blueprint, found.checkpoint, before)
+        before = policy_spec_of(found) if "blueprint" in found.checkpoint.extras else None
+        changes = misfit(modules, self._policy_spec, found.checkpoint, before)
         if changes and self._run.inference:
             raise UserError(
                 f"{self._name} cannot play with {found.path}, because since it was saved, {changes}. Use the build and "

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from fastagents.collection.messages import Allow
 from fastagents.config.options import OwnSettings
-from fastagents_trainers.registry import ALGORITHMS
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 from fastagents_trainers.settings import TrainerSettings
 
 _LARGEST_CHUNK, _SMALLEST_CHUNK = 512, 32

@@ -15,10 +15,10 @@ from fastagents.collection.served import Arrays
 from fastagents.config import RunOptions
 from fastagents.plan import Plan
 from fastagents_comms.errors import UserError
-from fastagents_trainers.gpu.acting import act
-from fastagents_trainers.gpu.rehearsal import least_seconds, made_up_records, step_seconds
-from fastagents_trainers.gpu.turns import using
-from fastagents_trainers.trainer import Setup, Trainer
+from fastagents_trainers.algorithms.base.trainer import Setup, Trainer
+from fastagents_trainers.algorithms.benchmark import least_seconds, step_seconds, synthetic_records
+from fastagents_trainers.devices.locking import using
+from fastagents_trainers.export import act
 
 logger = logging.getLogger(__name__)
 
@@ -115,8 +115,8 @@ def acting_seconds(trainer: Trainer[Any], device: torch.device, collectors: int)
 
 
 def _feed(setup: Setup, agents: int) -> Arrays:
-    records = made_up_records(setup, agents)
-    masks = records.allowed.astype(np.float32)
+    records = synthetic_records(setup, agents)
+    masks = records.action_mask.astype(np.float32)
     feed = {f"obs_{index}": sensor for index, sensor in enumerate(records.obs)}
     feed |= {"normal_noise": records.continuous, "action_masks": masks, "gumbel_noise": masks}
     return feed | ({"recurrent_in": records.memory} if records.memory.size else {})

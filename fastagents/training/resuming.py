@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from fastagents.config import RunOptions, settings_for
 from fastagents.progress.state import BehaviorProgress, Progress
-from fastagents.results.exporting import blueprint_of, write_models
+from fastagents.results.exporting import policy_spec_of, write_models
 from fastagents.results.folder import RunFolder
 from fastagents.results.names import model_path
 from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
-from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.algorithms.registry import default_settings
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def prepare_resume(options: RunOptions, folder: RunFolder, status: Status) -> Pr
     behaviors = []
     for one in found:
         one.announce_fallback()
-        name, step = blueprint_of(one).behavior, one.checkpoint.step
+        name, step = policy_spec_of(one).behavior, one.checkpoint.step
         logger.info("%s has finished: it is at step %d. Raise max_steps to train it further.", name, step)
         write_models(one, model_path(one.path.parent), model_path(one.path.parent, best=True))
         model = str(model_path(one.path.parent).absolute())
@@ -49,12 +49,12 @@ def _is_finished(found: Found, options: RunOptions) -> bool:
     """Not if it takes the game to export the checkpoint, or to say how its network differs from the config's."""
     if "blueprint" not in found.checkpoint.extras:
         return False
-    blueprint = blueprint_of(found)
-    unlisted = options.default_settings or (None if options.config_path else TrainerSettings())
-    settings = options.behaviors.get(blueprint.behavior, unlisted)
+    policy_spec = policy_spec_of(found)
+    unlisted = options.default_settings or (None if options.config_path else default_settings())
+    settings = options.behaviors.get(policy_spec.behavior, unlisted)
     return (
         settings is not None
         and found.checkpoint.step > settings.max_steps
-        and settings.trainer_type == blueprint.trainer_type
-        and replace(settings.network_settings, deterministic=blueprint.network.deterministic) == blueprint.network
+        and settings.trainer_type == policy_spec.trainer_type
+        and replace(settings.network_settings, deterministic=policy_spec.network.deterministic) == policy_spec.network
     )

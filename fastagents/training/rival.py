@@ -18,7 +18,7 @@ from fastagents.training.self_play import Ladder, League
 from fastagents_comms.agents import Brain
 from fastagents_comms.side_channels import Aggregation
 from fastagents_comms.specs import Version
-from fastagents_trainers.experience import Episodes, Experience
+from fastagents_trainers.data.experience import Episodes, Experience
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
 from fastagents.training.best import SmoothedReward
 from fastagents.training.context import RunContext
 from fastagents_comms.side_channels import Aggregation
-from fastagents_trainers.experience import Episodes
+from fastagents_trainers.data.experience import Episodes
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)

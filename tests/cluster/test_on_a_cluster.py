@@ -18,7 +18,7 @@ from unittest import mock
 import psutil
 import pytest
 
-from fastagents_trainers.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from harness import Bench, behavior, free_ports, is_alive, player_environment, posix_only, wait_until
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason='needs Ray: pip install ".[ray]"')

@@ -7,8 +7,10 @@ import pytest
 
 from fastagents.config import settings_for
 from fastagents_comms.errors import UserError
-from fastagents_trainers.registry import ALGORITHMS, Algorithm, trainer_class
-from fastagents_trainers.settings import Count, MemorySettings, OffPolicyHyperparameters, TrainerSettings
+from fastagents_trainers.algorithms.off_policy.settings import OffPolicyHyperparameters
+from fastagents_trainers.algorithms.registry import ALGORITHMS, Algorithm, default_settings, trainer_class
+from fastagents_trainers.settings import MemorySettings
+from fastagents_trainers.settings.rules import Count
 
 
 def kart(*lines):
@@ -32,7 +34,7 @@ def hyper(keys, trainer="ppo"):
         ("network_settings: {memory: {}}", "network_settings.memory", MemorySettings(64, 128)),
         ("network_settings: {memory: }", "network_settings.memory", None),
         ("hyperparameters:", "hyperparameters.batch_size", 1024),
-        ("reward_signals:", "reward_signals", TrainerSettings().reward_signals),
+        ("reward_signals:", "reward_signals", default_settings().reward_signals),
         ("self_play: {save_steps: 30}", "self_play.team_change", 150),
         ("even_checkpoints: true", "checkpoint_interval", 100000),
         (hyper("learning_rate: 1e\u22124"), "hyperparameters.learning_rate", 0.0001),
@@ -166,7 +168,7 @@ def test_one_registration_adds_a_trainer_type(config, refusal, monkeypatch):
     class Tree(OffPolicyHyperparameters):
         depth: Count = 3
 
-    monkeypatch.setitem(ALGORITHMS, "tree", Algorithm(Tree, "builtins:dict"))
+    monkeypatch.setitem(ALGORITHMS, "tree", Algorithm(Tree, "builtins:dict", "forests"))
     loaded = config(kart(hyper("depth: 7", "tree")))
     assert (loaded.options.behaviors["Kart"].hyperparameters, loaded.obstacles) == (Tree(depth=7), ())
     assert "at least 1" in refusal(kart(hyper("depth: 0", "tree")))
@@ -221,7 +223,7 @@ def test_a_reported_behavior_gets_its_own_settings_or_else_the_defaults(config):
 
 
 def test_without_a_file_any_behavior_gets_the_built_in_defaults(config, caplog):
-    assert settings_for(config(None).options, "Drone") == TrainerSettings()
+    assert settings_for(config(None).options, "Drone") == default_settings()
     assert "Drone" in caplog.text
     assert settings_for(config(None, "--deterministic").options, "Drone").network_settings.deterministic
 

@@ -11,7 +11,7 @@ from fastagents.doctor import installation
 from fastagents.doctor.findings import Verdict, failure
 from fastagents.doctor.gpu import check_gpu
 from fastagents.doctor.trial import Outcome, try_module
-from fastagents_trainers.gpu.install import Card
+from fastagents_trainers.devices.install import Card
 
 CPU = {"device": "cpu", "reason": "this torch is built without CUDA", "advice": None, "cuda": None}
 CARD = Card("NVIDIA GeForce RTX 4070", 581, 8.9)

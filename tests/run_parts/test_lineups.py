@@ -2,7 +2,7 @@
 
 from fastagents.collection.messages import Side
 from fastagents.training.lineups import LineupTracker
-from fastagents_trainers.assembly import Assembler
+from fastagents_trainers.data.assembly import Assembler
 from made_records import make_records
 
 OLD, NEW = (frozenset({Side("Duel?team=1", number, learns=False)}) for number in (1, 2))

@@ -2,7 +2,7 @@ import pytest
 
 from fastagents.config.options import OwnSettings
 from fastagents.training.pacing import Pacer, chunk_size, may_collect, overlaps
-from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.algorithms.registry import default_settings
 
 
 def limits(pacer, collecting=True):
@@ -13,7 +13,7 @@ def limits(pacer, collecting=True):
     ("pacing", "threaded", "expected"), [(None, True, True), ("sync", True, False), ("overlap", False, True)]
 )
 def test_a_flag_beats_threaded(pacing, threaded, expected):
-    assert overlaps(OwnSettings(pacing=pacing), TrainerSettings(threaded=threaded)) is expected
+    assert overlaps(OwnSettings(pacing=pacing), default_settings(threaded=threaded)) is expected
 
 
 def test_players_run_during_an_update_only_with_overlap_and_until_the_next_is_due():

@@ -23,7 +23,7 @@ from fastagents.results.stats import ELO, GROUP_REWARD, REWARD, Series, Stats, S
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation
-from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.algorithms.registry import default_settings
 from harness import files_under
 
 
@@ -172,7 +172,7 @@ def test_a_start_that_left_only_player_logs_does_not_use_up_the_run_id(tmp_path)
 
 def test_a_bare_init_path_picks_a_checkpoint_of_the_run_to_initialize_from(tmp_path):
     write_atomically(tmp_path / "old" / "B" / "B-10.pt", b"")
-    weights = run_folder(tmp_path, initialize_from="old").initial_weights("B", TrainerSettings(init_path="B-10.pt"))
+    weights = run_folder(tmp_path, initialize_from="old").initial_weights("B", default_settings(init_path="B-10.pt"))
     assert weights == tmp_path / "old" / "B" / "B-10.pt"
 
 

@@ -11,9 +11,9 @@ from fastagents.collection.acting import Actor, Memories
 from fastagents.collection.messages import Delivery, Policy
 from fastagents_comms.agents import AgentRows, Brain
 from fastagents_trainers import export, networks
-from fastagents_trainers.dqn.networks import QActor
-from fastagents_trainers.experience import CROWD
-from fastagents_trainers.gpu.acting import act
+from fastagents_trainers.algorithms.dqn.networks import QActor
+from fastagents_trainers.data.experience import CROWD
+from fastagents_trainers.export import act
 from fastagents_trainers.settings import NetworkSettings
 from made_records import vector_spec
 from run_parts.test_collection import Table, in_a_loop

@@ -7,7 +7,7 @@ import pytest
 
 from fastagents.demo.account import read_account
 from fastagents_comms.errors import UserError
-from fastagents_trainers.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from harness import PATIENCE_S, behavior, is_alive, wait_until
 
 PICK = {"behaviors": {"Pick": behavior()}, "environment_parameters": {"mass": 3}}

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from fastagents.demo.account import episode_returns
-from fastagents_trainers.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from harness import behavior, wait_until
 
 BUFFER = 1024

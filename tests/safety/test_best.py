@@ -12,7 +12,7 @@ from fastagents.results.checkpoints import Checkpoint
 from fastagents.training.behavior import Behavior
 from fastagents.training.best import Best, SmoothedReward
 from fastagents_comms.errors import UserError
-from fastagents_trainers.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from harness import PATIENCE_S, behavior
 from safety.kept_run import KEPT
 from safety.kept_run import config as kept_config

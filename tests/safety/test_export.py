@@ -10,15 +10,16 @@ import torch
 from fastagents import cli
 from fastagents.results.checkpoints import Checkpoint
 from fastagents_comms.errors import UserError
-from fastagents_trainers import settings, state
-from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers import settings
+from fastagents_trainers.algorithms.base import state
+from fastagents_trainers.algorithms.base.trainer import Setup
+from fastagents_trainers.algorithms.policy_spec import PolicySpec
+from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings, trainer_class
 from fastagents_trainers.export import unity_model
-from fastagents_trainers.registry import ALGORITHMS, trainer_class
-from fastagents_trainers.trainer import Setup
 from golden_cases import ALL_CASES, GOLDEN
 from harness import files_under
 from made_records import vector_spec
-from networks.behaviors import trained_actor
+from network_cases import trained_actor
 from safety.kept_run import KEPT
 from shared_data import needs_shared
 
@@ -69,9 +70,9 @@ def test_a_lone_checkpoint_gives_the_model_of_its_trainer(export, tmp_path, kind
     spec = vector_spec((3, 2), continuous=0 if kind == "dqn" else 2, branches=(3, 2))
     memory = None if kind == "dqn" else settings.MemorySettings(4, 8)
     network = settings.NetworkSettings(normalize=True, hidden_units=8, memory=memory)
-    chosen = settings.TrainerSettings(kind, ALGORITHMS[kind].hyperparameters(), network_settings=network)
+    chosen = default_settings(kind, network_settings=network)
     trainer = trainer_class(kind)(Setup(spec, (False, False), chosen, torch.device("cpu")))
-    extras = {"blueprint": Blueprint("B", kind, spec, network, (2, 0, 1)).to_plain()}
+    extras = {"blueprint": PolicySpec("B", kind, spec, network, (2, 0, 1)).to_plain()}
     (tmp_path / "lone.pt").write_bytes(Checkpoint(5, state.save(trainer.modules()), extras).to_bytes())
     export(tmp_path / "lone.pt")
     assert (tmp_path / "lone.onnx").read_bytes() == trainer.unity_model((2, 0, 1))
@@ -122,7 +123,7 @@ def test_without_a_sound_model_beside_it_the_user_is_told_what_to_do(export, tmp
 
 
 def made_peer_run(folder, name="Agent", case="hybrid"):
-    """A behavior's folder as mlagents 0.27 leaves it: no blueprint, and a model without deterministic outputs."""
+    """A behavior's folder as mlagents 0.27 leaves it: no policy_spec, and a model without deterministic outputs."""
     actor = trained_actor(case)
     (folder / name).mkdir()
     modules = {"Policy": actor.state_dict(), "global_step": {"_GlobalSteps__global_step": torch.tensor([9])}}

@@ -7,19 +7,19 @@ import pytest
 from fastagents.results.checkpoints import Checkpoint
 from fastagents.results.fit import misfit
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
-from fastagents_trainers import state
-from fastagents_trainers.blueprint import Blueprint
+from fastagents_trainers.algorithms.base import state
+from fastagents_trainers.algorithms.policy_spec import PolicySpec
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import MemorySettings, NetworkSettings
 
 
-def blueprint(sensors=None, actions=(2, (3,)), trainer_type="ppo", **network):
+def policy_spec(sensors=None, actions=(2, (3,)), trainer_type="ppo", **network):
     specs = [
         ObservationSpec(shape, (DimensionProperty.NONE,) * len(shape), ObservationType.DEFAULT, name)
         for name, shape in (sensors or {"Rays": (5,), "Vector": (3,)}).items()
     ]
     settings = replace(NetworkSettings(hidden_units=8), **network)
-    return Blueprint("B", trainer_type, BehaviorSpec(specs, ActionSpec(*actions)), settings, (3, 0, 0))
+    return PolicySpec("B", trainer_type, BehaviorSpec(specs, ActionSpec(*actions)), settings, (3, 0, 0))
 
 
 def changes(before, now, *, described=True):
@@ -42,7 +42,7 @@ def changes(before, now, *, described=True):
     ],
 )
 def test_actions_and_network_keys_are_named(change, text, described):
-    assert changes(blueprint(), blueprint(**change), described=described) == text
+    assert changes(policy_spec(), policy_spec(**change), described=described) == text
 
 
 @pytest.mark.parametrize(
@@ -54,18 +54,22 @@ def test_actions_and_network_keys_are_named(change, text, described):
     ],
 )
 def test_sensors_are_named_even_if_the_weights_keep_their_shape(sensors, text):
-    assert changes(blueprint(), blueprint(sensors)) == f"the sensors were 'Rays' (5), 'Vector' (3) and are now {text}"
+    assert (
+        changes(policy_spec(), policy_spec(sensors)) == f"the sensors were 'Rays' (5), 'Vector' (3) and are now {text}"
+    )
 
 
 def test_sensors_may_not_swap_places_but_a_buffer_may_grow():
-    assert "are now 'B' (2), 'A' (2)" in changes(blueprint({"A": (2,), "B": (2,)}), blueprint({"B": (2,), "A": (2,)}))
-    assert changes(blueprint({"Foes": (4, 2)}), blueprint({"Foes": (9, 2)})) is None
+    assert "are now 'B' (2), 'A' (2)" in changes(
+        policy_spec({"A": (2,), "B": (2,)}), policy_spec({"B": (2,), "A": (2,)})
+    )
+    assert changes(policy_spec({"Foes": (4, 2)}), policy_spec({"Foes": (9, 2)})) is None
 
 
 def test_another_algorithm_is_named():
-    assert changes(blueprint(), blueprint(trainer_type="sac")) == "trainer_type was ppo and is now sac"
+    assert changes(policy_spec(), policy_spec(trainer_type="sac")) == "trainer_type was ppo and is now sac"
 
 
 def test_a_checkpoint_of_mlagents_knows_only_the_total_of_its_sensors():
-    found = changes(blueprint(), blueprint({"Vector": (9,)}), described=False)
+    found = changes(policy_spec(), policy_spec({"Vector": (9,)}), described=False)
     assert found == "the total size of the observations was 8 and is now 9"

@@ -1,11 +1,14 @@
 """The graph that collectors run in ONNX Runtime. It takes its noise as inputs and reports log-probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
+from fastagents_trainers.devices.upload import upload
 from fastagents_trainers.networks.actor import Actor
-from fastagents_trainers.networks.graph import BYTE, FLOAT, INT64, Graph
+from fastagents_trainers.networks.graph import BYTE, FLOAT, Graph
 
 
 @torch.no_grad()
@@ -23,25 +26,17 @@ def acting_model(actor: Actor, byte_images: Sequence[bool]) -> bytes:
     ]
     memory = graph.input("recurrent_in", [actor.memory_size]) if actor.memory_size else None
     encoding, memory = actor.network_body.write(graph, obs, byte_images, memory)
-
-    log_probs, entropies, components = [], [], 0
-    if (gaussian := actor.action_model.continuous) is not None:
-        noise = graph.input("normal_noise", [gaussian.size])
-        action, for_unity, log_prob, entropy = gaussian.write_acting(graph, encoding, noise)
-        graph.output("continuous", action, [gaussian.size])
-        graph.output("continuous_for_unity", for_unity, [gaussian.size])
-        log_probs.append(log_prob)
-        entropies.append(entropy)
-        components += gaussian.size
-    if (branches := actor.action_model.discrete) is not None:
-        masks, noise = (graph.input(name, [sum(branches.sizes)]) for name in ("action_masks", "gumbel_noise"))
-        action, log_prob, entropy = branches.write_acting(graph, encoding, masks, noise)
-        graph.output("discrete", action, [len(branches.sizes)], INT64)
-        log_probs.append(log_prob)
-        entropies.append(entropy)
-        components += len(branches.sizes)
-    graph.output("log_probs", graph.concat(log_probs), [components])
-    graph.output("entropy", entropies[0] if len(entropies) == 1 else graph.op("Add", *entropies), [])
+    actor.action_model.write_acting(graph, encoding)
     if memory is not None:
         graph.output("recurrent_out", memory, [actor.memory_size])
     return graph.finish()
+
+
+@torch.no_grad()
+def act(actor: Actor, feed: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Computes in torch, on the actor's device, what the acting graph computes from the same inputs."""
+    given = {name: upload(torch.from_numpy(array), actor.version_number.device) for name, array in feed.items()}
+    obs = [given[f"obs_{index}"] for index in range(len(actor.spec.observation_specs))]
+    encoding, memory = actor.network_body.forward(obs, None, given.get("recurrent_in"))
+    outputs = actor.action_model.act(encoding, given) | ({} if memory is None else {"recurrent_out": memory})
+    return {name: tensor.cpu().numpy() for name, tensor in outputs.items()}

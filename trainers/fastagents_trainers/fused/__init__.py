@@ -5,9 +5,19 @@ pass by hand and write into arrays that are allocated once. Each use is tested a
 """
 
 from fastagents_trainers.fused.adam import FlatAdam
+from fastagents_trainers.fused.critic_thread import CriticThread
 from fastagents_trainers.fused.recurrent import RecurrentStack
-from fastagents_trainers.fused.sideline import Sideline
-from fastagents_trainers.fused.stack import Layer, Stack, plain_layers
+from fastagents_trainers.fused.stack import Layer, Stack, can_fuse, plain_layers
 from fastagents_trainers.fused.wide import WideStack, make_stack
 
-__all__ = ["FlatAdam", "Layer", "RecurrentStack", "Sideline", "Stack", "WideStack", "make_stack", "plain_layers"]
+__all__ = [
+    "CriticThread",
+    "FlatAdam",
+    "Layer",
+    "RecurrentStack",
+    "Stack",
+    "WideStack",
+    "can_fuse",
+    "make_stack",
+    "plain_layers",
+]

@@ -27,6 +27,10 @@ def plain_layers(body: Body, *, or_lstm: bool = False) -> list[nn.Linear] | None
     return stack.layers if plain and isinstance(stack, MLP) else None
 
 
+def can_fuse(body: Body, device: torch.device, *, or_lstm: bool = False) -> bool:
+    return device.type == "cpu" and plain_layers(body, or_lstm=or_lstm) is not None
+
+
 class _Stage(NamedTuple):
     """A layer with its arrays, and their transposes: taking a view costs as much as a small product."""
 

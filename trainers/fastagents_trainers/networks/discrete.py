@@ -48,8 +48,8 @@ class DiscreteHead(nn.Module):
         logits = self.by_branch(F.linear(encoding, *self._joined_layers()))
         if masks is None:
             return torch.where(self.exists, logits, self.floor)
-        allowed = self.by_branch(masks.bool())
-        return torch.where(allowed & self.exists if self.uneven else allowed, logits, self.floor)
+        action_mask = self.by_branch(masks.bool())
+        return torch.where(action_mask & self.exists if self.uneven else action_mask, logits, self.floor)
 
     def evaluate(self, encoding: Tensor, masks: Tensor | None, actions: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probabilities [n, branches] of the actions, and the entropy [n], summed over branches."""
@@ -68,16 +68,16 @@ class DiscreteHead(nn.Module):
         return self._acting_logits(encoding, masks).log_softmax(2)
 
     def _acting_logits(self, encoding: Tensor, masks: Tensor) -> Tensor:
-        allowed = self.by_branch(masks.bool()) & self.exists
-        return torch.where(allowed, self.forward(encoding, None), self.floor * (ACTING_BLOCKED / BLOCKED))
+        action_mask = self.by_branch(masks.bool()) & self.exists
+        return torch.where(action_mask, self.forward(encoding, None), self.floor * (ACTING_BLOCKED / BLOCKED))
 
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
         """Each branch's probabilities."""
         probs = []
         for layer, start, size in zip(self.layers, self.starts, self.sizes, strict=True):
-            allowed = graph.slice(masks, 1, start, start + size)
-            blocked = graph.op("Add", graph.op("Mul", allowed, -1.0), 1.0)  # Barracuda mishandles 1 - mask
-            kept = graph.op("Mul", graph.linear(encoding, layer), allowed)
+            action_mask = graph.slice(masks, 1, start, start + size)
+            blocked = graph.op("Add", graph.op("Mul", action_mask, -1.0), 1.0)  # Barracuda mishandles 1 - mask
+            kept = graph.op("Mul", graph.linear(encoding, layer), action_mask)
             probs.append(graph.op("Softmax", graph.op("Sub", kept, graph.op("Mul", blocked, -BLOCKED)), axis=1))
         return probs
 

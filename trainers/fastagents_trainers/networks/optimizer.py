@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim import Adam
 
-from fastagents_trainers.gpu.capture import captures, changeable
+from fastagents_trainers.devices.capture import captures, device_scalar
 
 
 class _PlainAdam(Adam):
@@ -30,7 +30,7 @@ def adam(parameters: Iterable[Tensor], lr: float, device: torch.device) -> Adam:
         return _PlainAdam(parameters, lr, fused=fusable or None)
     # Warm-up steps, POCA and cloning run it uncaptured, which costs the fused kernel nothing.
     warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
-    return Adam(parameters, changeable(lr, device), fused=True, capturable=True)
+    return Adam(parameters, device_scalar(lr, device), fused=True, capturable=True)
 
 
 def set_rate(optimizer: Adam, rate: float) -> None:

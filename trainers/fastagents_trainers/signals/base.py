@@ -75,7 +75,7 @@ class LearnedSignal(RewardSignal):
         if "optimizer" in state:
             restore_adam(self.optimizer, state["optimizer"])
 
-    def _descend(self, loss: Tensor) -> None:
+    def _gradient_step(self, loss: Tensor) -> None:
         self.optimizer.zero_grad()
         loss.backward(inputs=[weight for weight in self.optimizer.param_groups[0]["params"] if weight.requires_grad])
         self.optimizer.step()

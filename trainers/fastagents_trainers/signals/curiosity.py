@@ -78,7 +78,7 @@ class Curiosity(LearnedSignal):
         features = self.network.features(batch)
         forward = mean_of_real(self.network.forward_error(batch, *features), batch.real)
         inverse = mean_of_real(self.network.inverse_error(batch, *features), batch.real)
-        self._descend(FORWARD_WEIGHT * forward + INVERSE_WEIGHT * inverse)
+        self._gradient_step(FORWARD_WEIGHT * forward + INVERSE_WEIGHT * inverse)
         self.updated = True
         return {"Losses/Curiosity Forward Loss": forward.detach(), "Losses/Curiosity Inverse Loss": inverse.detach()}
 

@@ -101,7 +101,7 @@ class GAIL(LearnedSignal):
             stats["Losses/GAIL KL Loss"] = divergence = mean_of_real(network.divergence(policy_code, expert_code), real)
             bottleneck, stats["Policy/GAIL Beta"] = network.bottleneck_loss(divergence)
             loss = loss + bottleneck
-        self._descend(loss)
+        self._gradient_step(loss)
         return {tag: value.detach() for tag, value in stats.items()}
 
     def modules(self) -> dict[str, nn.Module]:

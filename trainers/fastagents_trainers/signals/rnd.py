@@ -22,7 +22,7 @@ class RND(LearnedSignal):
 
     def update(self, batch: SignalBatch) -> dict[str, Tensor]:
         loss = mean_of_real(self._error(batch), batch.real)
-        self._descend(loss)
+        self._gradient_step(loss)
         return {"Losses/RND Loss": loss.detach()}
 
     def modules(self) -> dict[str, nn.Module]:

@@ -1,0 +1,1 @@
+"""Every algorithm builds on these: the trainer's interface, cloning, schedules and checkpoint state."""

@@ -1,0 +1,142 @@
+"""What every algorithm offers the run."""
+
+import copy
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from fastagents_comms.specs import BehaviorSpec, Demonstrations, Version
+from fastagents_trainers import export
+from fastagents_trainers.algorithms.base.cloning import Cloning
+from fastagents_trainers.data.experience import Experience
+from fastagents_trainers.devices.locking import using
+from fastagents_trainers.networks import Actor
+from fastagents_trainers.settings import NetworkSettings, TrainerSettings
+from fastagents_trainers.signals import RewardSignal
+
+_PRODUCTS_PER_PIXEL = 100  # roughly, in convolutions and attention, which use each weight many times
+_PRODUCTS_PER_THREAD = 8e6  # multiplications in one forward pass
+
+Work = TypeVar("Work")
+Report = dict[str, list[float]]  # by TensorBoard tag; a summary shows the mean
+
+
+@dataclass(frozen=True)
+class Setup:
+    spec: BehaviorSpec
+    byte_images: tuple[bool, ...]
+    settings: TrainerSettings
+    device: torch.device
+    demonstrations: Mapping[str, Demonstrations] = field(default_factory=dict)  # by demo_path
+
+
+class Trainer(ABC, Generic[Work]):
+    """`update` runs on the learner's thread. Meanwhile `add`, `due` and `acting_model(weights)` may be called from
+    another, so they must not touch what it uses. Everything else is called only between updates.
+    """
+
+    trains_groups: ClassVar[bool] = False
+    learns_after_last_step: ClassVar[bool] = False  # whether it gets the delivery that passes max_steps, and `due`
+    deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
+    actor: Actor
+    signals: dict[str, RewardSignal]
+    cloning: Cloning | None
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.version = 0  # the number of updates so far in this process
+        self.stopping = threading.Event()  # asks `update` to return early
+
+    @staticmethod
+    def make_actor(spec: BehaviorSpec, network: NetworkSettings) -> Actor:
+        """Builds the network that acts, without the parts that only learning needs. Export starts from it."""
+        return Actor(spec, network)
+
+    @property
+    @abstractmethod
+    def steps_per_update(self) -> int:
+        """About how many steps lie between two updates."""
+
+    @abstractmethod
+    def add(self, experience: Experience) -> None: ...
+
+    @abstractmethod
+    def due(self, step: int) -> bool:
+        """Whether there is enough for an update."""
+
+    @abstractmethod
+    def take(self) -> Work:
+        """Hands over what `add` has gathered."""
+
+    @abstractmethod
+    def update(self, work: Work, step: int) -> Report:
+        """Learns, and raises `version` by one."""
+
+    @abstractmethod
+    def benchmark_steps(self, experience: Experience, count: int) -> Callable[[], object]:
+        """A function that takes `count` gradient steps on this, to be timed. It spoils the trainer."""
+
+    @abstractmethod
+    def modules(self) -> dict[str, nn.Module | Adam]:
+        """What a checkpoint holds, under ML-Agents' keys."""
+
+    def signal_modules(self) -> dict[str, nn.Module]:
+        return {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
+
+    def extra_state(self) -> dict[str, Any]:
+        """What a resume needs beyond `modules`, as tensors and plain values."""
+        state: dict[str, Any] = {"signals": {name: signal.extra_state() for name, signal in self.signals.items()}}
+        return state | ({"cloning": self.cloning.extra_state()} if self.cloning else {})
+
+    def load_extra_state(self, state: Mapping[str, Any]) -> None:
+        """`state` may lack anything: it is empty for a checkpoint of mlagents-learn."""
+        for name, saved in state.get("signals", {}).items():
+            if name in self.signals:
+                self.signals[name].load_extra_state(saved)
+        if self.cloning and "cloning" in state:
+            self.cloning.load_extra_state(state["cloning"])
+
+    def start(self, step: int, resumed_from: Path | None) -> None:
+        """Called once before training, after any checkpoint is loaded. `resumed_from` is the behavior's folder."""
+
+    def save_data(self, folder: Path) -> None:
+        """Called after each checkpoint, to write what is too large to go into it."""
+
+    @cached_property
+    def useful_threads(self) -> int:
+        """More threads than this spend longer waiting for each other than they save."""
+        spatial = sum(math.prod(s.shape) for s in self.setup.spec.observation_specs if len(s.shape) > 1)
+        per_row = sum(parameter.numel() for parameter in self.actor.parameters()) + _PRODUCTS_PER_PIXEL * spatial
+        return math.ceil(per_row * self.setup.settings.hyperparameters.batch_size / _PRODUCTS_PER_THREAD)
+
+    def weights(self) -> dict[str, Tensor]:
+        """A copy of the policy, normalisers included."""
+        with using(self.setup.device):
+            return {key: tensor.to("cpu", copy=True) for key, tensor in self.actor.state_dict().items()}
+
+    def acting_model(self, weights: Mapping[str, Tensor] | None = None) -> bytes:
+        """The graph that collectors act with: of the policy as it is, or of an earlier copy."""
+        return export.acting_model(self._actor_with(weights), self.setup.byte_images)
+
+    def unity_model(self, package: Version, weights: Mapping[str, Tensor] | None = None) -> bytes:
+        return export.unity_model(self._actor_with(weights), package)
+
+    def _actor_with(self, weights: Mapping[str, Tensor] | None) -> Actor:
+        if weights is None:
+            return self.actor
+        self._scratch_copy.load_state_dict(weights, strict=False)  # they may have the value heads of other signals
+        return self._scratch_copy
+
+    @cached_property
+    def _scratch_copy(self) -> Actor:
+        with using(self.setup.device):
+            return copy.deepcopy(self.actor).cpu()

@@ -1,0 +1,1 @@
+"""On-policy algorithms share this rollout buffer, its advantages and the clipped objective."""

@@ -1,0 +1,100 @@
+"""A rollout on the learner's device, and the rows that networks are fed from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fastagents_trainers.algorithms.on_policy.rollout import Rollout
+from fastagents_trainers.devices.upload import upload
+from fastagents_trainers.signals import SignalBatch
+
+_NUMBERS_PER_PASS = 2**22  # of input, in a pass without gradients
+_ROWS_PER_PASS = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    """Whole sequences laid end to end; without memory, a sequence is one step."""
+
+    steps: Tensor  # [rows], indices into the rollout's steps
+    real: Tensor | None  # [rows], 0 for padding
+    obs: tuple[Tensor, ...]
+    action_mask: Tensor
+    continuous: Tensor
+    discrete: Tensor
+    memory: Tensor | None  # [sequences, memory size]
+
+
+class RolloutBatch:
+    """Observations stay in order of arrival and are gathered per minibatch, so images are held once, as bytes."""
+
+    def __init__(self, rollout: Rollout, device: torch.device) -> None:
+        self.rollout = rollout
+        self.device = device
+        records, steps = rollout.records, rollout.steps
+        self.obs = tuple(map(self.tensor, records.obs))
+        self.record, self.next_record = self.tensor(steps.record), self.tensor(steps.next_record)
+        self.action_mask = self.tensor(records.action_mask[steps.record])
+        self.continuous = self.tensor(records.continuous[steps.record])
+        self.discrete = self.tensor(records.discrete[steps.record])
+        self.log_probs = self.tensor(records.log_probs[steps.record])
+        self.reward = self.tensor(steps.reward + steps.group_reward)
+        self.done = self.tensor(steps.done)
+        self.truly_ended = self.tensor(rollout.truly_ended)
+        self.cut = self.tensor(rollout.cut)
+        self.sequences = self.tensor(rollout.sequences)
+        self.sequence_length = rollout.sequences.shape[1]
+        self.padding = int(np.count_nonzero(~rollout.real))
+        self.real = self.tensor(rollout.real.astype(np.float32)) if self.padding else None
+        first_records = steps.record[rollout.sequences[:, 0]]
+        self.memory = self.tensor(records.memory[first_records]) if records.memory.shape[1] else None
+        row_size = sum(sensor[0].size for sensor in records.obs)
+        self.rows_per_pass = min(_ROWS_PER_PASS, max(1, _NUMBERS_PER_PASS // row_size))
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return upload(torch.from_numpy(array), self.device)
+
+    def observed(self, records: Tensor) -> tuple[Tensor, ...]:
+        return tuple(sensor.index_select(0, records) for sensor in self.obs)
+
+    def record_passes(self) -> Iterator[tuple[Tensor, ...]]:
+        """The observations of all records, a few at a time."""
+        return zip(*(sensor.split(self.rows_per_pass) for sensor in self.obs), strict=True)
+
+    def inputs(self, sequences: Tensor) -> Inputs:
+        steps = self.sequences.index_select(0, sequences).flatten()
+        return self._inputs(
+            steps,
+            None if self.real is None else self.real.index_select(0, sequences).flatten(),
+            None if self.memory is None else self.memory.index_select(0, sequences),
+        )
+
+    def step_passes(self) -> Iterator[Inputs]:
+        """All steps in order, a few at a time, for networks without memory."""
+        for steps in torch.arange(len(self), device=self.device).split(self.rows_per_pass):
+            yield self._inputs(steps, None, None)
+
+    def for_signals(self, inputs: Inputs, *, with_next: bool) -> SignalBatch:
+        return SignalBatch(
+            obs=inputs.obs,
+            next_obs=self.observed(self.next_record[inputs.steps]) if with_next else None,
+            continuous=inputs.continuous,
+            discrete=inputs.discrete,
+            done=self.done[inputs.steps].float(),
+            reward=self.reward[inputs.steps],
+            real=inputs.real,
+        )
+
+    def _inputs(self, steps: Tensor, real: Tensor | None, memory: Tensor | None) -> Inputs:
+        columns = (column.index_select(0, steps) for column in (self.action_mask, self.continuous, self.discrete))
+        action_mask, continuous, discrete = columns
+        obs = self.observed(self.record.index_select(0, steps))
+        return Inputs(steps, real, obs, action_mask, continuous, discrete, memory)

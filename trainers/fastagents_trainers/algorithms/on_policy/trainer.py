@@ -1,0 +1,189 @@
+"""What PPO and POCA share: from a full buffer to new weights. They differ in their critics."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from fastagents_trainers.algorithms.base.cloning import Cloning
+from fastagents_trainers.algorithms.base.schedules import LEARNING_RATE_FLOOR, scheduled
+from fastagents_trainers.algorithms.base.trainer import Report, Setup, Trainer
+from fastagents_trainers.algorithms.on_policy import maths
+from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
+from fastagents_trainers.algorithms.on_policy.rewards import RolloutRewards
+from fastagents_trainers.algorithms.on_policy.rollout import Rollout, RolloutBuffer
+from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparameters
+from fastagents_trainers.algorithms.on_policy.update_step import POLICY_LOSS, Rates, Targets, UpdateStep, evaluate
+from fastagents_trainers.algorithms.on_policy.values import Estimates
+from fastagents_trainers.data.experience import Experience
+from fastagents_trainers.networks import Actor, ObservationEncoder, adam
+from fastagents_trainers.signals import make_signals
+
+ACTION_SCALE = 3.0  # Unity gets a third of the sampled action
+
+
+class OnPolicyTrainer(Trainer[Rollout]):
+    adam_key: ClassVar[str]  # in a checkpoint
+    buffer_type: ClassVar[type[RolloutBuffer]] = RolloutBuffer
+
+    def __init__(self, setup: Setup, actor: Actor, critic: nn.Module) -> None:
+        """The networks are on the device already, and may be one and the same."""
+        super().__init__(setup)
+        spec, settings, device = setup.spec, setup.settings, setup.device
+        assert isinstance(settings.hyperparameters, OnPolicyHyperparameters)
+        self.hyper = settings.hyperparameters
+        self.actor, self._critic = actor, critic
+        self.networks = nn.ModuleList(dict.fromkeys([actor, critic]))
+        self.optimizer = adam(self.networks.parameters(), self.hyper.learning_rate, device)
+        self.signals = make_signals(spec, settings, setup.demonstrations, device, ACTION_SCALE)
+        self.cloning = (
+            Cloning(self.actor, settings, setup.demonstrations, device, ACTION_SCALE)
+            if settings.behavioral_cloning
+            else None
+        )
+        self._rewards = RolloutRewards(self.signals, device)
+        memory = settings.network_settings.memory
+        sequence_length = memory.sequence_length if memory else None
+        self._buffer = self.buffer_type(self.steps_per_update, settings.time_horizon, sequence_length)
+
+    @property
+    def steps_per_update(self) -> int:
+        """A buffer smaller than one minibatch would teach nothing."""
+        return max(self.hyper.buffer_size, self.hyper.batch_size)
+
+    def add(self, experience: Experience) -> None:
+        self._buffer.add(experience)
+
+    def due(self, step: int) -> bool:
+        return self._buffer.full
+
+    def take(self) -> Rollout:
+        return self._buffer.take()
+
+    def update(self, work: Rollout, step: int) -> Report:
+        batch = RolloutBatch(work, self.setup.device)
+        rates = self.rates(step)
+        targets, read_report = self.prepare(batch)
+        losses = self._epochs(batch, targets, rates)
+        report = read_report() | losses
+        report |= {
+            "Policy/Learning Rate": [rates.learning_rate],
+            "Policy/Epsilon": [rates.epsilon],
+            "Policy/Beta": [rates.beta],
+        }
+        if self.cloning and not self.stopping.is_set():
+            report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
+        self.version += 1
+        return report
+
+    def rates(self, step: int) -> Rates:
+        hyper, end = self.hyper, self.setup.settings.max_steps
+        return Rates(
+            scheduled(hyper.learning_rate_schedule, hyper.learning_rate, LEARNING_RATE_FLOOR, step, end),
+            scheduled(hyper.epsilon_schedule, hyper.epsilon, maths.EPSILON_FLOOR, step, end),
+            scheduled(hyper.beta_schedule, hyper.beta, maths.BETA_FLOOR, step, end),
+        )
+
+    @torch.no_grad()
+    def prepare(self, batch: RolloutBatch) -> tuple[Targets, Callable[[], Report]]:
+        """Normalisers, rewards, values and advantages, in ML-Agents' order. Only reading the report waits for a GPU."""
+        settings = self.setup.settings
+        if settings.network_settings.normalize:
+            vectors = [sensor[batch.record] if sensor.dim() == 2 else sensor[:0] for sensor in batch.obs]
+            for encoder in self.networks.modules():
+                if isinstance(encoder, ObservationEncoder):
+                    encoder.update_normalizers(vectors)
+        rewards = self._rewards.compute_rewards(batch)
+        estimates = self._estimate(batch)
+        values = estimates.values[batch.record]
+        next_values = estimates.values[batch.next_record] * ~(batch.truly_ended[:, None] & self._rewards.stops_at_end)
+        advantages = maths.advantages(
+            rewards, values, next_values, batch.cut, self._rewards.gamma, self.hyper.lambd, settings.time_horizon
+        )
+        returns = advantages + values
+        baselines = None
+        if estimates.baselines is not None:
+            baselines = estimates.baselines[batch.record]
+            advantages = returns - baselines
+        anchor = self._anchor(batch)
+        advantage = maths.standardized(advantages.mean(1), batch.padding)[:, None]
+        weighted = advantage * maths.importance(anchor, batch.log_probs)
+
+        def read_report() -> Report:
+            report = self._means("Value Estimate", values) | self._rewards.report(batch, rewards)
+            return report if baselines is None else report | self._means("Baseline Estimate", baselines)
+
+        return Targets(anchor, weighted, returns, estimates.memory, baselines), read_report
+
+    def benchmark_steps(self, experience: Experience, count: int) -> Callable[[], object]:
+        self.add(experience)
+        batch = RolloutBatch(self.take(), self.setup.device)
+        targets, size = self.prepare(batch)[0], max(1, self.hyper.batch_size // batch.sequence_length)
+        minibatches = torch.randint(len(batch.sequences), (count, size), device=batch.device)
+
+        def learn() -> None:
+            steps = self.update_step.steps(batch, targets, self.rates(0), minibatches)
+            for sequences, _ in zip(minibatches, steps, strict=True):
+                self._rewards.learn(batch, sequences)
+
+        return learn
+
+    def modules(self) -> dict[str, nn.Module | Adam]:
+        return {
+            "Policy": self.actor,
+            self.adam_key: self.optimizer,
+            "Optimizer:critic": self._critic,
+            **self.signal_modules(),
+        }
+
+    @cached_property
+    def update_step(self) -> UpdateStep:
+        """Made at the first update, by when any checkpoint has been loaded."""
+        return self._make_update_step()
+
+    @abstractmethod
+    def _make_update_step(self) -> UpdateStep: ...
+
+    @abstractmethod
+    def _estimate(self, batch: RolloutBatch) -> Estimates:
+        """The critic's one pass over the rollout."""
+
+    def _means(self, title: str, by_signal: Tensor) -> Report:
+        means = zip(self.signals, by_signal.mean(0).tolist(), strict=True)
+        return {f"Policy/{name.capitalize()} {title}": [mean] for name, mean in means}
+
+    def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
+        size = max(1, self.hyper.batch_size // batch.sequence_length)
+        count = len(batch.sequences)
+        seen: list[dict[str, Tensor]] = []
+        for _ in range(self.hyper.num_epoch):
+            minibatches = torch.randperm(count, device=batch.device)[: count // size * size].view(-1, size)
+            for sequences, losses in zip(
+                minibatches, self.update_step.steps(batch, targets, rates, minibatches), strict=True
+            ):
+                seen.append(losses | self._rewards.learn(batch, sequences))
+                if self.stopping.is_set():
+                    return {}
+        stacked = {tag: torch.stack([losses[tag] for losses in seen]) for tag in seen[0]}
+        stacked[POLICY_LOSS].abs_()
+        return dict(zip(stacked, torch.stack(list(stacked.values())).tolist(), strict=True))
+
+    def _anchor(self, batch: RolloutBatch) -> Tensor:
+        """The log-probabilities that the clip is measured from: as acted, or as now for steps of older weights."""
+        rollout = batch.rollout
+        stale = rollout.records.version[rollout.steps.record] < self.version
+        anchor = batch.log_probs.clone()
+        if stale.any():
+            sequences = np.flatnonzero(stale[rollout.sequences].any(axis=1))
+            size = max(1, batch.rows_per_pass // batch.sequence_length)
+            for some in np.split(sequences, range(size, len(sequences), size)):
+                inputs = batch.inputs(batch.tensor(some))
+                log_probs = evaluate(self.actor, inputs, batch.sequence_length).log_probs
+                real = slice(None) if inputs.real is None else batch.tensor(np.flatnonzero(rollout.real[some]))
+                anchor[inputs.steps[real]] = log_probs[real]
+        return anchor

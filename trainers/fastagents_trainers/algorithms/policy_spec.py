@@ -1,0 +1,74 @@
+"""What it takes to rebuild a policy from its weights alone, with no game and no config."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from torch import Tensor
+
+from fastagents_comms.specs import (
+    ActionSpec,
+    BehaviorSpec,
+    DimensionProperty,
+    ObservationSpec,
+    ObservationType,
+    Version,
+)
+from fastagents_trainers.algorithms.base import state
+from fastagents_trainers.algorithms.registry import ALGORITHMS, trainer_class
+from fastagents_trainers.networks import Actor
+from fastagents_trainers.settings import MemorySettings, NetworkSettings
+
+
+@dataclass(frozen=True, slots=True)
+class PolicySpec:
+    behavior: str
+    trainer_type: str
+    spec: BehaviorSpec
+    network: NetworkSettings
+    package: Version
+
+    def actor(self, weights: Mapping[str, Tensor]) -> Actor:
+        """Raises ValueError unless the weights fill it. Value heads among them are left out."""
+        if self.trainer_type not in ALGORITHMS:
+            raise ValueError(f"this release has no trainer_type {self.trainer_type}")
+        actor: Actor = trainer_class(self.trainer_type).make_actor(self.spec, self.network)
+        if state.load({"Policy": actor}, {"Policy": weights}):
+            raise ValueError("the weights are those of another network")
+        return actor
+
+    def to_plain(self) -> dict[str, Any]:
+        sensors = [
+            {
+                "name": sensor.name,
+                "shape": [int(size) for size in sensor.shape],
+                "dimension_properties": [int(kind) for kind in sensor.dimension_property],
+                "observation_type": sensor.observation_type.value,
+            }
+            for sensor in self.spec.observation_specs
+        ]
+        return {
+            "behavior": self.behavior,
+            "trainer_type": self.trainer_type,
+            "sensors": sensors,
+            "continuous_size": int(self.spec.action_spec.continuous_size),
+            "discrete_branches": [int(size) for size in self.spec.action_spec.discrete_branches],
+            "network_settings": asdict(self.network),
+            "package": list(self.package),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> "PolicySpec":
+        sensors = [
+            ObservationSpec(
+                tuple(sensor["shape"]),
+                tuple(map(DimensionProperty, sensor["dimension_properties"])),
+                ObservationType(sensor["observation_type"]),
+                sensor["name"],
+            )
+            for sensor in plain["sensors"]
+        ]
+        spec = BehaviorSpec(sensors, ActionSpec(plain["continuous_size"], tuple(plain["discrete_branches"])))
+        memory = plain["network_settings"]["memory"]
+        network = NetworkSettings(**plain["network_settings"] | {"memory": memory and MemorySettings(**memory)})
+        return cls(plain["behavior"], plain["trainer_type"], spec, network, tuple(plain["package"]))
