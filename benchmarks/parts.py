@@ -12,7 +12,7 @@ import timeit
 import numpy as np
 import torch
 
-from fastagents.plan import usable_cores
+from fastagents.system.plan import usable_cores
 
 EPOCHS = 3
 # name: the actor's widths from input to output, batch size, threads

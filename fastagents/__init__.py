@@ -11,12 +11,13 @@ __all__ = ["BehaviorResults", "Results", "TrainingError", "train"]
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from fastagents.api.outcome import BehaviorResults, Results, TrainingError
-    from fastagents.api.training import train
+    from fastagents.commands.api.outcome import BehaviorResults, Results, TrainingError
+    from fastagents.commands.api.training import train
 else:
 
     def __getattr__(name: str) -> Any:
         """Every process of a run imports this package, and none needs these."""
         if name not in __all__:
             raise AttributeError(f"module 'fastagents' has no attribute '{name}'")
-        return getattr(importlib.import_module(f"fastagents.api.{'training' if name == 'train' else 'outcome'}"), name)
+        module = "training" if name == "train" else "outcome"
+        return getattr(importlib.import_module(f"fastagents.commands.api.{module}"), name)

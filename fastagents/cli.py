@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from fastagents import __version__, console
+from fastagents import __version__
+from fastagents.monitoring import console
 
 Command = Callable[[Sequence[str]], int]
 
@@ -15,7 +16,7 @@ _INTERRUPTED = 130  # what shells report for Ctrl+C
 
 def learn(argv: Sequence[str] | None = None) -> int:
     """`fastagents-learn`. Returns the exit code."""
-    return _exit_code(partial(_run, "fastagents.learn_command:learn"), argv) if console.divert_if_asked() else 1
+    return _exit_code(partial(_run, "fastagents.commands.learn:learn"), argv) if console.divert_if_asked() else 1
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,13 +44,13 @@ def _exit_code(command: Command, argv: Sequence[str] | None) -> int:
 
 # name: where its `Command` is, and its help. A module is imported only when its command is asked for.
 _SUBCOMMANDS = {
-    "check": ("fastagents.learn_command:check", "check a config and print every option as a run would use it"),
-    "doctor": ("fastagents.doctor.command:doctor", "check this machine and, given one, a build"),
-    "init": ("fastagents.doctor.init_command:init", "write a starting config for a build"),
-    "report": ("fastagents.report.command:report", "plot and compare runs on one HTML page"),
-    "cluster": ("fastagents.cluster.command:cluster", "start or join a cluster of machines for --ray"),
-    "export": ("fastagents.export_command:export", "write the models of a run or of a checkpoint, without Unity"),
-    "schema": ("fastagents.config.schema:schema", "print the JSON Schema of the config, for editors"),
+    "check": ("fastagents.commands.learn:check", "check a config and print every option as a run would use it"),
+    "doctor": ("fastagents.commands.doctor.command:doctor", "check this machine and, given one, a build"),
+    "init": ("fastagents.commands.init:init", "write a starting config for a build"),
+    "report": ("fastagents.commands.report.command:report", "plot and compare runs on one HTML page"),
+    "cluster": ("fastagents.commands.cluster:cluster", "start or join a cluster of machines for --ray"),
+    "export": ("fastagents.commands.export:export", "write the models of a run or of a checkpoint, without Unity"),
+    "schema": ("fastagents.commands.schema:schema", "print the JSON Schema of the config, for editors"),
 }
 
 

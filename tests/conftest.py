@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 from hypothesis import settings
 
 import fastagents  # noqa: F401  (it switches telemetry off, before any test imports onnxruntime)
+from harness import Bench, behavior
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -17,3 +20,22 @@ def one_seeded_thread():
     torch.manual_seed(0)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def earlier(tmp_path_factory):
+    """A finished run named "run" that has learnt the scene Pick. Tests must leave it as it is."""
+    config = {"behaviors": {"Pick": behavior(max_steps=3000, checkpoint_interval=1200)}}
+    return Bench(tmp_path_factory.mktemp("earlier")).learn(config, scene="Pick")
+
+
+@pytest.fixture
+def used_bench(bench, earlier):
+    """A bench with a copy of `earlier` in its results."""
+    shutil.copytree(earlier.folder, bench.results / "run")
+    return bench

@@ -56,7 +56,7 @@ def test_a_collector_never_loads_torch():
 
 
 def test_players_can_be_started_before_torch_is_loaded():
-    assert "torch" not in loaded_by("fastagents.run", "fastagents.demo.cli")
+    assert "torch" not in loaded_by("fastagents.training.run", "fastagents.demo.cli")
 
 
 @pytest.mark.parametrize("command", cli._SUBCOMMANDS)

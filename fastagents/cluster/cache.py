@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from fastagents.cluster.builds import Build, Piece
-from fastagents.results.files import rename_patiently
+from fastagents.system.files import rename_patiently
 from fastagents_comms.errors import UserError
 
 CACHE = "FASTAGENTS_CACHE"

@@ -11,10 +11,10 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from fastagents.cluster.access import FEW_TRIES, RAY_SETTINGS, last_line, own_ip_towards, parse_address, refusal
 from fastagents.cluster.messages import Job
 from fastagents.collection.messages import Ended, Stop
-from fastagents.stopping import STOP_SIGNALS
+from fastagents.config.cluster import FEW_TRIES, RAY_SETTINGS, last_line, own_ip_towards, parse_address, refusal
+from fastagents.system.stopping import STOP_SIGNALS
 from fastagents_comms.errors import UserError
 
 if TYPE_CHECKING:

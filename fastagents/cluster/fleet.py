@@ -17,8 +17,16 @@ from fastagents.cluster.builds import Build, find_build
 from fastagents.cluster.link import Link, NodeLostError
 from fastagents.cluster.messages import HostChanged, Instruction, Job
 from fastagents.cluster.rooms import Rooms, is_alive, node_name
-from fastagents.collection.messages import Caution, CollectorLost, CollectorPlan, Notice, Policy, Seated, SeatGroup
-from fastagents.seating import restart_limits
+from fastagents.collection.assignment import restart_limits
+from fastagents.collection.messages import (
+    Assigned,
+    Caution,
+    CollectorLost,
+    CollectorPlan,
+    Notice,
+    PlayerGroup,
+    SetPolicy,
+)
 from fastagents_comms.errors import UserError
 
 _LOOK_S = 0.5
@@ -37,7 +45,7 @@ class Fleet:
         self._serials = itertools.count()
         self._links: dict[int, Link] = {}  # by serial
         self._unseated: set[int] = set()
-        self._seating: dict[str, tuple[list[int], Future[list[SeatGroup]]]] = {}  # by node
+        self._seating: dict[str, tuple[list[int], Future[list[PlayerGroup]]]] = {}  # by node
         self._losses: dict[str, list[float]] = defaultdict(list)
         self._pool = ThreadPoolExecutor(_MOST_AT_ONCE)
         self._build_for = functools.cache(self._find_build)
@@ -64,7 +72,7 @@ class Fleet:
         self._seating.clear()
         shares = ", ".join(f"{len(link.workers)} on {link.name}" for link in self._links.values())
         self._emit(Notice(f"Players in the cluster: {shares}."))
-        self._emit(Seated(tuple(groups)))
+        self._emit(Assigned(tuple(groups)))
 
     def tend(self) -> None:
         """Seats the players of lost nodes wherever Ray moves their room. Raises if no node is left for long."""
@@ -94,7 +102,7 @@ class Fleet:
                 else:
                     self._emit(CollectorLost(instruction.index, with_node=True))
             return
-        commands = [replace(c, model=ray.put(c.model)) if isinstance(c, Policy) else c for c in instruction.commands]
+        commands = [replace(c, model=ray.put(c.model)) if isinstance(c, SetPolicy) else c for c in instruction.commands]
         with self._lock:
             for link in self._links.values():
                 if collectors := [index for index in instruction.collectors if index in link.collectors]:
@@ -128,7 +136,7 @@ class Fleet:
                     self._unseated -= set(workers)
                 self._seating[node] = workers, self._pool.submit(self._seat, node, workers)
 
-    def _seat(self, node: str, workers: list[int]) -> list[SeatGroup]:
+    def _seat(self, node: str, workers: list[int]) -> list[PlayerGroup]:
         with self._lock:
             link = next((link for link in self._links.values() if link.node == node), None)
         link = link or self._open(node)
@@ -171,7 +179,7 @@ class Fleet:
                     self._unseated.update(workers)
             else:
                 self._emit(Notice(f"{len(workers)} player(s) start again on node {node_name(node)}."))
-                self._emit(Seated(tuple(groups)))
+                self._emit(Assigned(tuple(groups)))
 
     def _lose(self, link: Link) -> None:
         with self._lock:

@@ -21,25 +21,25 @@ from fastagents.cluster.identity import identity
 from fastagents.cluster.logs import LogReader
 from fastagents.cluster.messages import Instruction, Job, LogPiece, Order
 from fastagents.cluster.stalls import Stalls
+from fastagents.collection.assignment import free_ports, loading_at_once, plan_player
 from fastagents.collection.messages import (
-    Allow,
     CollectorPlan,
-    Delivery,
+    Credit,
     Ended,
     Event,
-    Policy,
+    PlayerGroup,
+    PlayerPlan,
     Restarting,
     Retired,
-    SeatGroup,
-    SeatPlan,
+    SampleBatch,
+    SetPolicy,
     Stop,
     deal,
 )
 from fastagents.collection.transport import ONE_THREAD, LocalCollectors
-from fastagents.plan import make_plan, usable_cores
-from fastagents.seating import free_ports, loading_at_once, make_seat
-from fastagents.speed.nodes import NodeLoad
-from fastagents.speed.usage import Usage, UsageMonitor
+from fastagents.monitoring.nodes import NodeLoad
+from fastagents.system.plan import make_plan, usable_cores
+from fastagents.system.usage import Usage, UsageMonitor
 from fastagents_comms.errors import UserError
 
 Arguments = ParamSpec("Arguments")
@@ -128,7 +128,7 @@ class Host:
         self._arrival.discard()
         self._use(build, self._build)
 
-    def seat(self, workers: Sequence[int]) -> list[SeatGroup]:
+    def seat(self, workers: Sequence[int]) -> list[PlayerGroup]:
         """The groups hold nothing of this machine but its ports: `tell` adds how their players are started."""
         plan = make_plan(self._job.options.fastagents, len(workers), overlap=False)
         seats = [replace(self._seat(worker, next(self._ports)), launch=None) for worker in workers]
@@ -138,11 +138,11 @@ class Host:
         """`fetch` turns the model of a policy into bytes."""
         for instruction in instructions:
             if isinstance(instruction, CollectorPlan):
-                seats = tuple(self._seat(seat.worker, seat.port) for seat in instruction.seats)
-                self._collectors.start(replace(instruction, seats=seats))
+                seats = tuple(self._seat(seat.worker, seat.port) for seat in instruction.players)
+                self._collectors.start(replace(instruction, players=seats))
             else:
                 commands = [
-                    replace(c, model=fetch(c.model)) if isinstance(c, Policy) else c for c in instruction.commands
+                    replace(c, model=fetch(c.model)) if isinstance(c, SetPolicy) else c for c in instruction.commands
                 ]
                 self._note(instruction, round_trip_s)
                 self._collectors.send(commands, instruction.collectors)
@@ -183,13 +183,13 @@ class Host:
     def _use(self, build: Build, folder: Path) -> None:
         self._command, self._environment = [str(folder / build.executable)], dict(os.environ)
 
-    def _seat(self, worker: int, port: int) -> SeatPlan:
+    def _seat(self, worker: int, port: int) -> PlayerPlan:
         job = self._job
-        return make_seat(job.options, job.seed, worker, port, self._command, self._environment, self._logs)
+        return plan_player(job.options, job.seed, worker, port, self._command, self._environment, self._logs)
 
     def _heard(self, event: Event) -> None:
         now = time.monotonic()
-        if isinstance(event, Delivery):
+        if isinstance(event, SampleBatch):
             with self._lock:
                 self._stalls.delivered(event, now)
         elif isinstance(event, _Fault):
@@ -203,7 +203,7 @@ class Host:
         with self._lock:
             for command in order.commands:
                 self._stopped |= isinstance(command, Stop)
-                if isinstance(command, Allow):
+                if isinstance(command, Credit):
                     for collector in order.collectors:
                         self._stalls.allowed(collector, command, order.sent_s, transit_s, now)
                     self._at_first_step = self._at_first_step or self._usage.read(survey=True)

@@ -10,13 +10,13 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from fastagents.cluster.access import last_line
 from fastagents.cluster.builds import Build, unreadable
 from fastagents.cluster.host import Host
 from fastagents.cluster.identity import identity
 from fastagents.cluster.logs import set_aside, write_pieces
 from fastagents.cluster.messages import Instruction, Job, Parcel
-from fastagents.collection.messages import Notice, SeatGroup
+from fastagents.collection.messages import Notice, PlayerGroup
+from fastagents.config.cluster import last_line
 from fastagents_comms.errors import UserError
 
 _START_S = 120  # for a node to start a Python process
@@ -69,9 +69,9 @@ class Link:
         for thread in self._threads:
             thread.start()
 
-    def seat(self, workers: Sequence[int]) -> list[SeatGroup]:
+    def seat(self, workers: Sequence[int]) -> list[PlayerGroup]:
         set_aside(self._job.log_folder, workers)
-        groups: list[SeatGroup] = self._call("seat", workers)
+        groups: list[PlayerGroup] = self._call("seat", workers)
         return groups
 
     def tell(self, instruction: Instruction) -> None:

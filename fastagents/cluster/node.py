@@ -9,9 +9,9 @@ from typing import Any
 
 import psutil
 
-from fastagents.cluster.access import FEW_TRIES, RAY_SETTINGS, ROOM, WITH_TOKEN, Address, last_line, refusal
 from fastagents.collection.transport import inherited
-from fastagents.stopping import STOP_SIGNALS
+from fastagents.config.cluster import FEW_TRIES, RAY_SETTINGS, ROOM, WITH_TOKEN, Address, last_line, refusal
+from fastagents.system.stopping import STOP_SIGNALS
 from fastagents_comms.errors import UserError
 
 _MOST_STORE_BYTES = 2 * 2**30

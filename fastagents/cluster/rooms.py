@@ -5,7 +5,7 @@ from typing import Any
 
 import ray
 
-from fastagents.cluster.access import ROOM
+from fastagents.config.cluster import ROOM
 from fastagents_comms.errors import UserError
 
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fastagents.collection.messages import Allow, Delivery
+from fastagents.collection.messages import Credit, SampleBatch
 
 
 @dataclass(slots=True)
 class _Account:
-    allowance: Allow | None = None
+    credit: Credit | None = None
     decisions: int = 0
     deliveries: int = 0
     dry_since: float | None = None  # it has used its allowance up
@@ -32,30 +32,30 @@ class Stalls:
         each = [max(account.lost_s for account in accounts.values()) for accounts in self._accounts.values()]
         return sum(each) / max(len(each), 1)
 
-    def delivered(self, delivery: Delivery, now: float) -> None:
+    def delivered(self, delivery: SampleBatch, now: float) -> None:
         account = self._accounts[delivery.collector][delivery.behavior]
         account.decisions += delivery.decisions
         account.deliveries += 1
         self._note_if_dry(account, now)
 
-    def allowed(self, collector: int, allowance: Allow, sent_s: float, transit_s: float, now: float) -> None:
+    def allowed(self, collector: int, credit: Credit, sent_s: float, transit_s: float, now: float) -> None:
         """`transit_s` is the way to the learner and back. Any longer wait was for the learner itself."""
-        account = self._accounts[collector][allowance.behavior]
+        account = self._accounts[collector][credit.behavior]
         if account.dry_since is not None:
             account.lost_s += min(now - account.dry_since, transit_s)
-        if not allowance.limit:
+        if not credit.limit:
             account.pause = account.pause or (now, sent_s)
         elif account.pause:
             account.lost_s += max(0.0, (now - account.pause[0]) - (sent_s - account.pause[1]))
             account.pause = None
-        account.allowance, account.dry_since = allowance, None
+        account.credit, account.dry_since = credit, None
         self._note_if_dry(account, now)
 
     @staticmethod
     def _note_if_dry(account: _Account, now: float) -> None:
         """Less than a chunk is as good as nothing: no further delivery comes of it."""
-        if (allowance := account.allowance) is None or account.pause or account.dry_since is not None:
+        if (credit := account.credit) is None or account.pause or account.dry_since is not None:
             return
-        awaits_verdict = allowance.settled is not None and account.deliveries > allowance.settled
-        if awaits_verdict or account.decisions + allowance.chunk > allowance.limit:
+        awaits_verdict = credit.settled is not None and account.deliveries > credit.settled
+        if awaits_verdict or account.decisions + credit.chunk > credit.limit:
             account.dry_since = now

@@ -12,13 +12,13 @@ from typing import Any
 
 from fastagents.cluster.driver import CLOSING_S, drive
 from fastagents.cluster.messages import HostChanged, Job, Order, Parcel
-from fastagents.collection.messages import CollectorPlan, Command, Delivery, Ended, Event, Policy, Stop
+from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, SampleBatch, SetPolicy, Stop
 from fastagents.collection.transport import LOSS_DELAY_S, ONE_THREAD, inherited
-from fastagents.speed.nodes import Node, NodeLoad
+from fastagents.monitoring.nodes import Node, NodeLoad
 
 
 class ClusterCollectors:
-    """Its first event, notices aside, is `Seated` with every player, or `Ended`."""
+    """Its first event, notices aside, is `Assigned` with every player, or `Ended`."""
 
     def __init__(self, job: Job, deliver: Callable[[Event], None]) -> None:
         self.acting_pipes: queue.SimpleQueue[Any] = queue.SimpleQueue()  # stays empty: no step crosses the network
@@ -40,7 +40,7 @@ class ClusterCollectors:
 
     def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
         self._stopped |= any(isinstance(command, Stop) for command in commands)
-        if size := sum(len(c.model) for c in commands if isinstance(c, Policy) and isinstance(c.model, bytes)):
+        if size := sum(len(c.model) for c in commands if isinstance(c, SetPolicy) and isinstance(c.model, bytes)):
             with self._lock:
                 for host in {self._hosts[collector] for collector in collectors}:
                     self._nodes[host].weights_bytes += size
@@ -87,7 +87,7 @@ class ClusterCollectors:
         with self._lock:
             if (node := self._nodes.get(parcel.host)) and not self._stopped:
                 node.records_bytes += len(parcel.events)
-                node.steps += sum(e.decisions for e in events if isinstance(e, Delivery))
+                node.steps += sum(e.decisions for e in events if isinstance(e, SampleBatch))
                 node.load = next((event for event in events if isinstance(event, NodeLoad)), node.load)
         for event in events:
             if not isinstance(event, NodeLoad):

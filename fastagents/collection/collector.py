@@ -13,17 +13,17 @@ from typing import Any
 from fastagents.collection.dispatcher import Dispatcher
 from fastagents.collection.launching import LaunchGate
 from fastagents.collection.messages import (
-    AddSeats,
+    AddPlayers,
     CollectorPlan,
     Command,
     Ended,
     Event,
     Flushed,
     Listening,
-    SeatPlan,
+    PlayerPlan,
     Stop,
 )
-from fastagents.collection.seat import Seat
+from fastagents.collection.worker import EnvWorker
 from fastagents_comms.errors import UserError
 from fastagents_comms.lifeline import Lifeline
 
@@ -55,8 +55,8 @@ class _Collector:
         self._quit_s = Stop().quit_s
         self._failed = False
         self._start_at = time.monotonic() + plan.pause_s
-        self._newcomers: asyncio.Queue[tuple[SeatPlan, ...]] = asyncio.Queue()  # an empty tuple ends the collector
-        self._newcomers.put_nowait(plan.seats)
+        self._newcomers: asyncio.Queue[tuple[PlayerPlan, ...]] = asyncio.Queue()  # an empty tuple ends the collector
+        self._newcomers.put_nowait(plan.players)
 
     async def run(self, lifeline: Lifeline, acting_pipe: Any) -> None:
         dispatcher = Dispatcher(self._plan, self._emit, self._fail, acting_pipe)
@@ -66,13 +66,13 @@ class _Collector:
             from fastagents_comms.grpcio_server import serve
         else:
             from fastagents_comms.server import serve
-        seats: list[Seat] = []
+        seats: list[EnvWorker] = []
         watchers: list[asyncio.Task[None]] = []
         async with contextlib.AsyncExitStack() as servers:
             try:
                 while plans := await self._newcomers.get():
                     for plan in plans:
-                        seats.append(Seat(plan, self._plan, dispatcher, lifeline, gate, self._emit))
+                        seats.append(EnvWorker(plan, self._plan, dispatcher, lifeline, gate, self._emit))
                         await servers.enter_async_context(serve(plan.port, seats[-1].exchange, self._plan.bind))
                     watchers += [asyncio.create_task(self._watch(seat)) for seat in seats[len(watchers) :]]
                     self._emit(Listening())
@@ -87,7 +87,7 @@ class _Collector:
             self._emit(Flushed(self._plan.index))
             await asyncio.gather(*(seat.dismiss(self._quit_s) for seat in seats))
 
-    async def _watch(self, seat: Seat) -> None:
+    async def _watch(self, seat: EnvWorker) -> None:
         try:
             await asyncio.sleep(max(0.0, self._start_at - time.monotonic()))
             await seat.watch()
@@ -110,8 +110,8 @@ class _Collector:
 
     def _obey(self, dispatcher: Dispatcher, commands: Sequence[Command]) -> None:
         for command in commands:
-            if isinstance(command, AddSeats):
-                self._newcomers.put_nowait(command.seats)
+            if isinstance(command, AddPlayers):
+                self._newcomers.put_nowait(command.players)
         try:
             dispatcher.obey(commands)
         except Exception as error:

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from fastagents.collection.acting import Actor, Memories, forget
-from fastagents.collection.ledger import Ledger
+from fastagents.collection.chunks import ChunkBuffer
 from fastagents.collection.messages import (
     STREAM_STRIDE,
-    Allow,
     Caution,
     CollectorPlan,
     Command,
+    Credit,
     Event,
     GameStats,
-    Met,
-    Policy,
+    NewBehaviors,
     Reset,
     SetParameters,
+    SetPolicy,
     Side,
 )
+from fastagents.collection.policies import Memories, Policy, forget
 from fastagents.collection.quarantine import Quarantine
 from fastagents_comms import replies
 from fastagents_comms.agents import AgentRows, Brain
@@ -39,7 +39,7 @@ from fastagents_comms.specs import describe
 @dataclass(slots=True)
 class _Stream:
     number: int
-    ledger: Ledger
+    ledger: ChunkBuffer
     memories: Memories = field(default_factory=Memories)
 
 
@@ -92,8 +92,8 @@ class Dispatcher:
         self._stream_numbers = itertools.count(plan.index, STREAM_STRIDE)
         self._sessions: set[Session] = set()
         self._connections: Counter[int] = Counter()  # by worker
-        self._actors: dict[str, Actor] = {}
-        self._ledgers: dict[str, Ledger] = {}
+        self._actors: dict[str, Policy] = {}
+        self._ledgers: dict[str, ChunkBuffer] = {}
         self._announced: set[str] = set()
         self._waiting: list[_Turn] = []
         self._scheduled = False
@@ -136,12 +136,12 @@ class Dispatcher:
         """The commands take effect together."""
         for command in commands:
             match command:
-                case Policy():
-                    self._actors.update(dict.fromkeys(command.keys, Actor(command, self._rng, self._acting_pipe)))
+                case SetPolicy():
+                    self._actors.update(dict.fromkeys(command.keys, Policy(command, self._rng, self._acting_pipe)))
                     self._ledger(command.brain.behavior)  # which holds the players until its first allowance
                     self._note_lineup()
-                case Allow():
-                    self._ledger(command.behavior).allowance = command
+                case Credit():
+                    self._ledger(command.behavior).credit = command
                 case SetParameters():
                     self._parameters = command.frames
                     for session in self._sessions:
@@ -160,9 +160,7 @@ class Dispatcher:
                 self._emit(ledger.deliver(last=True))
 
     def _note_lineup(self) -> None:
-        lineup = frozenset(
-            Side(key, actor.policy.contender, actor.policy.record) for key, actor in self._actors.items()
-        )
+        lineup = frozenset(Side(key, actor.policy.snapshot, actor.policy.record) for key, actor in self._actors.items())
         for ledger in self._ledgers.values():
             ledger.note_lineup(lineup)
 
@@ -201,10 +199,10 @@ class Dispatcher:
         if new := tuple(brain for brain in brains if brain.key not in self._announced):
             assert session.conversation.hello is not None
             self._announced.update(brain.key for brain in new)
-            self._emit(Met(new, session.conversation.hello.package_version))
+            self._emit(NewBehaviors(new, session.conversation.hello.package_version))
 
     def _act(self, turns: list[_Turn]) -> None:
-        batches: dict[Actor, list[tuple[_Turn, AgentRows, _Stream]]] = {}
+        batches: dict[Policy, list[tuple[_Turn, AgentRows, _Stream]]] = {}
         for turn in turns:
             for rows in turn.step.agents:
                 actor = self._actors[rows.brain.key]
@@ -241,10 +239,10 @@ class Dispatcher:
             self._emit(GameStats(self._stats))
             self._stats = []
 
-    def _ledger(self, behavior: str) -> Ledger:
+    def _ledger(self, behavior: str) -> ChunkBuffer:
         if behavior not in self._ledgers:
             quarantine = Quarantine(lambda text: self._emit(Caution(text)))
-            self._ledgers[behavior] = Ledger(self._plan.index, behavior, quarantine)
+            self._ledgers[behavior] = ChunkBuffer(self._plan.index, behavior, quarantine)
         return self._ledgers[behavior]
 
     def _open_stream(self, session: Session, brain: Brain) -> _Stream:

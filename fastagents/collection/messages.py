@@ -21,7 +21,7 @@ def collector_of(stream: int) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class SeatPlan:
+class PlayerPlan:
     worker: int
     port: int
     seed: int
@@ -29,22 +29,22 @@ class SeatPlan:
 
 
 @dataclass(frozen=True, slots=True)
-class SeatGroup:
+class PlayerGroup:
     """The seats of one collector."""
 
-    seats: tuple[SeatPlan, ...]
+    players: tuple[PlayerPlan, ...]
     loading_at_once: int
     host: int = -1
 
 
-def deal(seats: Sequence[SeatPlan], collectors: int, loading_at_once: int, host: int = -1) -> list[SeatGroup]:
-    return [SeatGroup(tuple(seats[index::collectors]), loading_at_once, host) for index in range(collectors)]
+def deal(seats: Sequence[PlayerPlan], collectors: int, loading_at_once: int, host: int = -1) -> list[PlayerGroup]:
+    return [PlayerGroup(tuple(seats[index::collectors]), loading_at_once, host) for index in range(collectors)]
 
 
 @dataclass(frozen=True, slots=True)
 class CollectorPlan:
     index: int
-    seats: tuple[SeatPlan, ...]
+    players: tuple[PlayerPlan, ...]
     seed: int
     num_areas: int
     image_layout: str
@@ -74,7 +74,7 @@ class Weights:
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
+class SetPolicy:
     """From now on the agents of these keys act with this model."""
 
     keys: tuple[str, ...]
@@ -83,14 +83,14 @@ class Policy:
     version: int
     deterministic: bool
     record: bool  # false for a self-play opponent
-    contender: int | None = None  # under self-play, whose weights these are
+    snapshot: int | None = None  # under self-play, whose weights these are
 
 
 class Side(NamedTuple):
     """Says who acts for one team of one behavior."""
 
     key: str
-    contender: int | None
+    snapshot: int | None
     learns: bool
 
 
@@ -98,7 +98,7 @@ Lineup = frozenset[Side]  # all the policies that a collector has in force at on
 
 
 @dataclass(frozen=True, slots=True)
-class Allow:
+class Credit:
     """Answer this behavior's agents until `limit` decisions have been recorded in all, and deliver every `chunk`."""
 
     behavior: str
@@ -118,8 +118,8 @@ class Reset:
 
 
 @dataclass(frozen=True, slots=True)
-class AddSeats:
-    seats: tuple[SeatPlan, ...]
+class AddPlayers:
+    players: tuple[PlayerPlan, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +127,7 @@ class Stop:
     quit_s: float = 20.0  # how long a player may take to quit
 
 
-Command = Policy | Allow | SetParameters | Reset | AddSeats | Stop
+Command = SetPolicy | Credit | SetParameters | Reset | AddPlayers | Stop
 
 # Events, from a collector or its transport.
 
@@ -144,7 +144,7 @@ class Connected:
 
 
 @dataclass(frozen=True, slots=True)
-class Met:
+class NewBehaviors:
     """Brains that have no policy yet. Their player waits for one."""
 
     brains: tuple[Brain, ...]
@@ -152,7 +152,7 @@ class Met:
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
+class SampleBatch:
     collector: int
     behavior: str
     opponent_decisions: int
@@ -207,14 +207,14 @@ class Notice:
 @dataclass(frozen=True, slots=True)
 class CollectorLost:
     collector: int
-    with_node: bool = False  # then its players come back as `Seated`, if there is room
+    with_node: bool = False  # then its players come back as `Assigned`, if there is room
 
 
 @dataclass(frozen=True, slots=True)
-class Seated:
+class Assigned:
     """A cluster has room for these players."""
 
-    groups: tuple[SeatGroup, ...]
+    groups: tuple[PlayerGroup, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -233,8 +233,8 @@ class Ended:
 Event = (
     Listening
     | Connected
-    | Met
-    | Delivery
+    | NewBehaviors
+    | SampleBatch
     | GameStats
     | Restarting
     | Retired
@@ -242,7 +242,7 @@ Event = (
     | Caution
     | Notice
     | CollectorLost
-    | Seated
+    | Assigned
     | EditorLeft
     | Ended
 )

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
-from fastagents.speed.limit import lower_priority
-from fastagents.speed.nodes import Node
-from fastagents.stopping import STOP_SIGNALS
+from fastagents.monitoring.nodes import Node
+from fastagents.system.cpu_limit import lower_priority
+from fastagents.system.stopping import STOP_SIGNALS
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}

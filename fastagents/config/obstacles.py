@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 
-from fastagents.cluster.access import parse_address, require_ray
+from fastagents.config.cluster import parse_address, require_ray
 from fastagents.config.options import RunOptions
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import GAILSettings, TrainerSettings

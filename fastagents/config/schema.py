@@ -1,14 +1,11 @@
-"""The JSON Schema (draft 7) of the config, made from the option classes, and the command that prints it.
+"""The JSON Schema (draft 7) of the config, made from the option classes.
 
 It accepts what the loader takes without a warning, and refuses keys that the loader would drop. Where a key has several
 types, the first is the real one: the others are spellings that YAML 1.1 or 1.2 leaves as text, such as 3e-4 or `yes`.
 """
 
-import argparse
 import json
 import math
-import sys
-from collections.abc import Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -27,27 +24,6 @@ SHIPPED = Path(__file__).with_name("config.schema.json")
 
 _UNSIGNED = r"(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][-+]?\d+)?"
 _SECTION = ["object", "null"]  # a heading may have nothing under it
-
-
-def schema(argv: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser("fastagents schema", description="print the JSON Schema of the config")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write it to this file, as UTF-8")
-    parser.add_argument("--path", action="store_true", help="only print where the installed copy is")
-    flags = parser.parse_args(argv)
-    if flags.path:
-        from fastagents import console
-
-        console.configure(debug=False)
-        print(SHIPPED)
-    elif flags.output is None:
-        print(schema_text(), end="")
-    else:
-        try:
-            flags.output.write_text(schema_text(), encoding="utf-8", newline="\n")
-        except OSError as error:
-            print(f"[ERROR] Cannot write {flags.output}: {error.strerror}. Choose another --output.", file=sys.stderr)
-            return 1
-    return 0
 
 
 def schema_text() -> str:

@@ -13,11 +13,11 @@ import yaml
 
 from fastagents.config import RunOptions, to_document
 from fastagents.config.starting import DEMO_RUN_ID
-from fastagents.results.files import remove, remove_drafts, warning_if_unwritten, write_atomically
 from fastagents.results.lock import LOCK, sole_writer
 from fastagents.results.names import BehaviorFolders, run_path
 from fastagents.results.room import Room
 from fastagents.results.status import Status
+from fastagents.system.files import remove, remove_drafts, warning_if_unwritten, write_atomically
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
 

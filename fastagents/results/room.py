@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from fastagents.results.files import WriteError
+from fastagents.system.files import WriteError
 
 
 class Room:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.files import WriteError, remove, rename_patiently, warning_if_unwritten, write_atomically
 from fastagents.results.folder import AUTOSAVE, CHECKPOINT
 from fastagents.results.names import model_path
 from fastagents.results.room import Room
 from fastagents.results.status import Status
 from fastagents.results.takeover import is_peers, keep_numbered
+from fastagents.system.files import WriteError, remove, rename_patiently, warning_if_unwritten, write_atomically
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fastagents.results.files import write_json
+from fastagents.system.files import write_json
 from fastagents_comms.errors import UserError
 
 PEER_VERSION = "1.1.0"  # the release of mlagents whose files these are

@@ -6,8 +6,8 @@ import zipfile
 from itertools import count, takewhile
 from pathlib import Path
 
-from fastagents.results.files import write_atomically
 from fastagents.results.folder import CHECKPOINT
+from fastagents.system.files import write_atomically
 from fastagents_comms.errors import UserError
 
 logger = logging.getLogger(__name__)

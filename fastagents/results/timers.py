@@ -9,9 +9,9 @@ from importlib import metadata
 from pathlib import Path
 
 from fastagents import __version__
-from fastagents.results.files import warning_if_unwritten, write_json
 from fastagents.results.stats import Summary
 from fastagents.results.status import PEER_VERSION
+from fastagents.system.files import warning_if_unwritten, write_json
 from fastagents_comms.replies import COMMUNICATION_VERSION
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 
-from fastagents.collection.messages import Delivery, Policy, Weights, collector_of
+from fastagents.collection.messages import SampleBatch, SetPolicy, Weights, collector_of
+from fastagents.collection.pacing import Pacer, chunk_size, may_collect
 from fastagents.config.document import to_plain
 from fastagents.results.boards import BoardWriter
 from fastagents.results.lines import settings_text
+from fastagents.training.checkpointer import Checkpointer
 from fastagents.training.context import RunContext
-from fastagents.training.model import Model
-from fastagents.training.pacing import Pacer, chunk_size, may_collect
 from fastagents.training.scoreboard import Scoreboard
 from fastagents_comms.agents import Brain
 from fastagents_comms.errors import UserError
@@ -49,7 +49,7 @@ class Behavior:
 
         self._settings_text = settings_text(to_plain(settings))
         logger.info("Hyperparameters for behavior name %s: \n%s", self.name, self._settings_text)
-        self.model = Model(brain, settings, package, run)
+        self.model = Checkpointer(brain, settings, package, run)
         extrinsic = self.model.trainer.signals.get("extrinsic")
         self._assembler = Assembler(extrinsic.gamma if extrinsic else 1.0)
         self.step = self._summarized = self._checkpointed = self.model.first_step
@@ -62,7 +62,7 @@ class Behavior:
         self._has_acted = self._has_scored = False  # whether the acting weights have taken a step, and ended an episode
         self.overlap = run.overlaps(settings)
         self.holds_players = False
-        collectors = len(run.crew.plans)
+        collectors = len(run.pool.plans)
         trainer = self.model.trainer
         chunk = chunk_size(trainer.steps_per_update, settings.summary_freq, collectors, trainer.deliveries_per_update)
         self._pacer = Pacer(self.name, chunk, lock_step=run.one_player and not self.overlap)
@@ -92,7 +92,7 @@ class Behavior:
             self._keys[brain.team] = brain.key
             self._team_joined(brain.team)
 
-    def receive(self, delivery: Delivery) -> Experience | None:
+    def receive(self, delivery: SampleBatch) -> Experience | None:
         self._pacer.receive(delivery.collector, delivery.decisions)
         if delivery.records is None:
             return None
@@ -148,9 +148,9 @@ class Behavior:
         next_is_due = self.updating and self.model.trainer.due(self.step)
         overlap = self.overlap and not self.finished  # no later update would use those steps
         self.holds_players = not may_collect(updating=self.updating, next_is_due=next_is_due, overlap=overlap)
-        crew, collecting = self._run.crew, not (self.holds_players or resting)
-        for collector, allowance in self._pacer.grants(crew.plans, collecting=collecting).items():
-            crew.send([allowance], collector)
+        pool, collecting = self._run.pool, not (self.holds_players or resting)
+        for collector, credit in self._pacer.grants(pool.plans, collecting=collecting).items():
+            pool.send([credit], collector)
 
     def write_what_is_due(self) -> None:
         settings = self.settings
@@ -210,11 +210,11 @@ class Behavior:
         self._publish()
 
     def _publish(self) -> None:
-        self._run.crew.send([self._policy(list(self._keys), self._acting, record=True)])
+        self._run.pool.send([self._policy(list(self._keys), self._acting, record=True)])
 
-    def _policy(self, teams: list[int], model: bytes | Weights, *, record: bool) -> Policy:
+    def _policy(self, teams: list[int], model: bytes | Weights, *, record: bool) -> SetPolicy:
         keys = tuple(self._keys[team] for team in teams)
-        return Policy(keys, self._brain, model, self._version, self.settings.network_settings.deterministic, record)
+        return SetPolicy(keys, self._brain, model, self._version, self.settings.network_settings.deterministic, record)
 
     def _extras(self) -> dict[str, Any]:
         return {}

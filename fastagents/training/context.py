@@ -3,19 +3,19 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from fastagents.collection.pacing import overlaps
+from fastagents.collection.pool import CollectorPool
 from fastagents.config import RunOptions
-from fastagents.plan import Plan
-from fastagents.progress.beacon import Beacon
+from fastagents.monitoring.publisher import ProgressPublisher
 from fastagents.results.folder import RunFolder
 from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
-from fastagents.speed.limit import Governor
-from fastagents.speed.usage import UsageMonitor
+from fastagents.system.cpu_limit import Governor
+from fastagents.system.plan import Plan
+from fastagents.system.usage import UsageMonitor
 from fastagents.training.acting_server import ActingServer
-from fastagents.training.crew import Crew
 from fastagents.training.curriculum import Curricula
-from fastagents.training.pacing import overlaps
 from fastagents.training.placement import Placement
 from fastagents_trainers.settings import TrainerSettings
 
@@ -30,12 +30,12 @@ class RunContext:
     status: Status
     timers: Timers
     curricula: Curricula
-    crew: Crew
+    pool: CollectorPool
     plan: Plan
     usage: UsageMonitor
     governor: Governor | None  # only where --cpu-limit needs one
     resources: ExitStack  # closed when the run ends
-    beacon: Beacon
+    publisher: ProgressPublisher
     plugins: Plugins
 
     @property

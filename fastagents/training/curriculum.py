@@ -17,7 +17,7 @@ from fastagents.config.options import (
     Sampler,
     UniformSampler,
 )
-from fastagents.progress.state import LessonProgress
+from fastagents.monitoring.progress import LessonProgress
 from fastagents.results.status import Status
 from fastagents_comms.side_channels import Distribution, constant_parameter, sampled_parameter
 

@@ -4,19 +4,19 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from fastagents.progress.state import BehaviorProgress, Progress, State
-from fastagents.speed.meter import Totals
-from fastagents.speed.speedometer import seconds_left
+from fastagents.monitoring.meter import Totals
+from fastagents.monitoring.progress import BehaviorProgress, Progress, State
+from fastagents.monitoring.speedometer import seconds_left
 from fastagents.training.behavior import Behavior
 from fastagents.training.context import RunContext
-from fastagents.training.roster import Roster
+from fastagents.training.registry import BehaviorRegistry
 
 _LOOK_S = 0.5
 _LOOKS_KEPT = 120  # a minute, which holds both collection and an update
 
 
 class Observer:
-    def __init__(self, run: RunContext, roster: Roster, totals: Callable[[], Totals]) -> None:
+    def __init__(self, run: RunContext, roster: BehaviorRegistry, totals: Callable[[], Totals]) -> None:
         self._run = run
         self._roster = roster
         self._totals = totals
@@ -26,7 +26,7 @@ class Observer:
     def look_if_due(self) -> None:
         if (now := time.monotonic()) - self._looked >= _LOOK_S:
             self._looked = now
-            self.look("training" if self._run.crew.connected else "waiting")
+            self.look("training" if self._run.pool.connected else "waiting")
 
     def look(self, state: State) -> None:
         totals, steps = self._totals(), {behavior: behavior.step for behavior in self._roster}
@@ -39,9 +39,9 @@ class Observer:
         for behavior, step in steps.items():
             speed = (step - first_steps.get(behavior, behavior.model.first_step)) / (lately.seconds or float("inf"))
             behaviors.append(_progress_of(behavior, speed, going_on=state == "training"))
-        self._run.beacon.progress = Progress(
+        self._run.publisher.progress = Progress(
             state=state,
-            players=len(self._run.crew.connected),
+            players=len(self._run.pool.connected),
             limit=max(shares, key=shares.__getitem__) if lately.seconds else None,
             lessons=self._run.curricula.progress(),
             behaviors=tuple(behaviors),

@@ -13,7 +13,7 @@ import torch
 
 from fastagents.collection.served import Arrays
 from fastagents.config import RunOptions
-from fastagents.plan import Plan
+from fastagents.system.plan import Plan
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base.trainer import Setup, Trainer
 from fastagents_trainers.algorithms.benchmark import least_seconds, step_seconds, synthetic_records

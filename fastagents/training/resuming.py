@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from fastagents.config import RunOptions, settings_for
-from fastagents.progress.state import BehaviorProgress, Progress
+from fastagents.monitoring.progress import BehaviorProgress, Progress
 from fastagents.results.exporting import policy_spec_of, write_models
 from fastagents.results.folder import RunFolder
 from fastagents.results.names import model_path

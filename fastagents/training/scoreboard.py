@@ -5,11 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
-from fastagents.console import SPEED_LOGGER
-from fastagents.progress.history import History
+from fastagents.monitoring.console import SPEED_LOGGER
+from fastagents.monitoring.history import History
+from fastagents.monitoring.speedometer import SPEED, Speedometer, speed_remark
 from fastagents.results.lines import ConsoleWriter
 from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
-from fastagents.speed.speedometer import SPEED, Speedometer, speed_remark
 from fastagents.training.best import SmoothedReward
 from fastagents.training.context import RunContext
 from fastagents_comms.side_channels import Aggregation

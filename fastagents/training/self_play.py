@@ -1,121 +1,132 @@
-"""Self-play's bookkeeping: whose turn it is to learn, the pool of past selves, and their ratings."""
+"""A behavior under self-play: one team learns while the others act with earlier weights."""
 
-import itertools
+import logging
 import random
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
-from fastagents.collection.messages import Lineup
-from fastagents_trainers.settings import SelfPlaySettings
+import numpy as np
 
-Weights = dict[str, Any]  # an actor's state dict, never changed once made
+from fastagents.collection.lineups import LineupTracker
+from fastagents.collection.messages import Command, Lineup, Reset, SampleBatch, SetPolicy
+from fastagents.results.stats import ELO
+from fastagents.training.behavior import Behavior, Updated
+from fastagents.training.context import RunContext
+from fastagents.training.opponents import League, OpponentPool
+from fastagents_comms.agents import Brain
+from fastagents_comms.side_channels import Aggregation
+from fastagents_comms.specs import Version
+from fastagents_trainers.data.experience import Episodes, Experience
+from fastagents_trainers.settings import TrainerSettings
 
+logger = logging.getLogger(__name__)
 
-@dataclass(slots=True, eq=False)
-class Contender:
-    weights: Weights
-    elo: float
-    number: int = field(default_factory=itertools.count().__next__)  # names it to the collectors
-
-
-class Ladder:
-    """One behavior's latest weights and the ring of its earlier ones."""
-
-    def __init__(self, settings: SelfPlaySettings, weights: Weights, step: int, elo: float | None = None) -> None:
-        self._settings = settings
-        self.latest = Contender(weights, settings.initial_elo if elo is None else elo)
-        self.pool = [Contender(weights, self.latest.elo) for _ in range(settings.window)]
-        self.opponents: dict[int, Contender] = {}  # by team; the learning team has none
-        self._former: dict[int, Contender] = {}  # they have left the pool, but may still be playing
-        self._saves = 0
-        self._last_save = self._last_team_change = step
-        self._steps_since_swap = 0
-
-    def save_if_due(self, step: int) -> None:
-        if step - self._last_save > self._settings.save_steps:
-            oldest = self._saves % len(self.pool)
-            self._former[self.pool[oldest].number] = replace(self.pool[oldest], weights={})
-            self.pool[oldest] = Contender(self.latest.weights, self.latest.elo)
-            self._saves += 1
-            self._last_save = step
-
-    def find(self, number: int) -> Contender | None:
-        return next((one for one in (self.latest, *self.pool) if one.number == number), self._former.get(number))
-
-    def swap_is_due(self, opponent_steps: int) -> bool:
-        self._steps_since_swap += opponent_steps
-        return self._steps_since_swap > self._settings.swap_steps
-
-    def team_change_is_due(self, step: int) -> bool:
-        due = step - self._last_team_change > self._settings.team_change
-        if due:
-            self._last_team_change = step
-        return due
-
-    def swap(self, teams: list[int], rng: random.Random) -> None:
-        ratio = self._settings.play_against_latest_model_ratio
-        self.opponents = {team: self.latest if rng.random() < ratio else rng.choice(self.pool) for team in teams}
-        self._steps_since_swap = 0
-
-    def state(self) -> dict[str, Any]:
-        return {
-            "elo": self.latest.elo,
-            "pool": [{"weights": member.weights, "elo": member.elo} for member in self.pool],
-            "saves": self._saves,
-            "last_save": self._last_save,
-            "last_team_change": self._last_team_change,
-        }
-
-    def restore(self, state: dict[str, Any]) -> None:
-        """A smaller `window` keeps the newest members; a larger one is filled with the latest weights."""
-        self.latest.elo = state["elo"]
-        saved = [Contender(member["weights"], member["elo"]) for member in state["pool"]]
-        oldest = state["saves"] % len(saved)
-        newest = (saved[oldest:] + saved[:oldest])[-len(self.pool) :]
-        self.pool = [Contender(self.latest.weights, self.latest.elo) for _ in self.pool[len(newest) :]] + newest
-        self._last_save, self._last_team_change = state["last_save"], state["last_team_change"]
+_OUTCOMES = {1.0: "Wins", 0.5: "Draws", 0.0: "Losses"}
 
 
-class League:
-    """One team learns at a time, across all the behaviors that have `self_play`."""
+class SelfPlay:
+    """The league and the behaviors in it."""
 
-    def __init__(self) -> None:
-        self.learning_team: int | None = None
-        self.ladders: list[Ladder] = []
-        self._teams: list[int] = []
-
-    @property
-    def has_learner(self) -> bool:
-        return self.learning_team in self._teams
-
-    def join(self, team: int) -> None:
-        if team not in self._teams:
-            self._teams.append(team)
-        if self.learning_team is None:
-            self.learning_team = team
+    def __init__(self, run: RunContext) -> None:
+        self.league = League()
+        self.members: list[SelfPlayBehavior] = []
+        self.rng = random.Random(run.seed)
+        self._run = run
 
     def change_team(self) -> None:
-        current = self._teams.index(self.learning_team) if self.learning_team in self._teams else -1
-        self.learning_team = self._teams[(current + 1) % len(self._teams)]
+        self.league.change_team()
+        commands: list[Command] = [policy for member in self.members for policy in member.line_up()]
+        self._run.pool.send([*commands, Reset()])
 
-    def rate(self, learner: Ladder, result: float, shares: Mapping[Lineup, float]) -> None:
-        """Moves rating between the learner and those who played the episode, each by its share of the steps.
 
-        `result` is 1, 0.5 or 0. K is 1, and a game against the same weights moves nothing.
-        """
-        before = learner.latest.elo
-        changes = []
-        for lineup, share in shares.items():
-            opponents = self._find(side.contender for side in sorted(lineup) if not side.learns)
-            for opponent in opponents:
-                expected = 1 / (1 + 10 ** ((opponent.elo - before) / 400))
-                changes.append((opponent, (result - expected) * share / len(opponents)))
-        for opponent, change in changes:
-            if opponent is not learner.latest:
-                learner.latest.elo += change
-                opponent.elo -= change
+class SelfPlayBehavior(Behavior):
+    def __init__(self, brain: Brain, settings: TrainerSettings, package: Version, run: RunContext, rivals: SelfPlay):
+        super().__init__(brain, settings, package, run)
+        assert settings.self_play is not None
+        self._rivals = rivals
+        self._league = rivals.league
+        self._outcomes: Counter[str] = Counter()
+        self._lineups = LineupTracker()
+        weights = self.model.trainer.weights()
+        self._ladder = OpponentPool(settings.self_play, weights, self.step, run.status.get(self.name, "elo"))
+        if saved := self.model.resumed_extras.get("self_play"):
+            self._ladder.restore(saved)
+            for member in self._ladder.pool:  # a shared critic has other heads once the reward signals change
+                member.weights = {key: member.weights.get(key, tensor) for key, tensor in weights.items()}
+            if self._league.learning_team is None:
+                self._league.learning_team = saved["learning_team"]
+        self.model.acting_model(weights)  # its copy of the network must not be made during an update
+        self._league.ladders.append(self._ladder)
+        rivals.members.append(self)
+        if run.options.fastagents.stop_at_reward is not None:
+            logger.warning(
+                "--stop-at-reward waits for %s to reach max_steps: self-play has no reward to aim at.", self.name
+            )
 
-    def _find(self, numbers: Iterable[int | None]) -> list[Contender]:
-        found = (ladder.find(number) for number in numbers if number is not None for ladder in self.ladders)
-        return [contender for contender in found if contender]
+    def receive(self, delivery: SampleBatch) -> Experience | None:
+        experience = super().receive(delivery)
+        if experience is not None:
+            self._rate(experience.episodes, self._lineups.add(experience, delivery.lineups))
+        self._ladder.save_if_due(self.step)
+        if self._ladder.team_change_is_due(self.step):
+            self._rivals.change_team()
+        elif self._ladder.swap_is_due(delivery.opponent_decisions):
+            if self._league.has_learner:
+                self._run.pool.send(self._swap())
+            else:  # the team that was learning before a resume has not come back
+                self._rivals.change_team()
+        return experience
+
+    def finish_update(self, updated: Updated) -> None:
+        self._ladder.latest.weights = self.model.trainer.weights()
+        super().finish_update(updated)
+
+    def line_up(self) -> list[SetPolicy]:
+        """A policy for every team."""
+        return self._learner() + self._swap()
+
+    def _team_joined(self, team: int) -> None:
+        self._league.join(team)
+        self._run.pool.send(self.line_up())
+
+    def _publish(self) -> None:
+        self._run.pool.send(self._learner())
+
+    def _learner(self) -> list[SetPolicy]:
+        team = self._league.learning_team
+        if team not in self._keys:
+            return []
+        return [replace(self._policy([team], self._acting, record=True), snapshot=self._ladder.latest.number)]
+
+    def _swap(self) -> list[SetPolicy]:
+        ladder = self._ladder
+        ladder.swap([team for team in self._keys if team != self._league.learning_team], self._rivals.rng)
+        policies = []
+        for team, opponent in ladder.opponents.items():
+            model = self._acting if opponent is ladder.latest else self.model.acting_model(opponent.weights)
+            policies.append(replace(self._policy([team], model, record=False), snapshot=opponent.number))
+        return policies
+
+    def _rate(self, episodes: Episodes, lineups: list[dict[Lineup, float]]) -> None:
+        results = ((np.sign(episodes.last_reward) + 1) / 2).tolist()
+        for result, shares in compress(zip(results, lineups, strict=True), episodes.decided.tolist()):
+            self._league.rate(self._ladder, result, shares)
+            self._outcomes[_OUTCOMES[result]] += 1
+            self.stats.add(ELO, [self._ladder.latest.elo])
+
+    def _score(self) -> float | None:
+        """Equal sides earn the same reward however well they play."""
+        return None if self.board.smoothed_reward is None else self._ladder.latest.elo
+
+    def _extras(self) -> dict[str, Any]:
+        self._run.status.set(self.name, "elo", self._ladder.latest.elo)
+        return {"self_play": self._ladder.state() | {"learning_team": self._league.learning_team}}
+
+    def _summarize(self, step: int, remarks: list[str]) -> None:
+        counts, self._outcomes = self._outcomes, Counter()
+        for outcome in _OUTCOMES.values():
+            self.stats.add(f"Self-play/{outcome}", [counts[outcome]], Aggregation.SUM)
+        tally = ", ".join(f"{counts[outcome]} {outcome.lower()}" for outcome in _OUTCOMES.values())
+        super()._summarize(step, [*remarks, f"Self-play of {self.name}: {tally} since the last summary."])

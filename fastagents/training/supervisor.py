@@ -10,33 +10,33 @@ from dataclasses import dataclass
 import torch
 
 from fastagents.collection.messages import (
+    Assigned,
     Caution,
     CollectorLost,
     Command,
     Connected,
-    Delivery,
     EditorLeft,
     Ended,
     Event,
     Flushed,
     GameStats,
     Listening,
-    Met,
+    NewBehaviors,
     Notice,
     Reset,
     Restarting,
     Retired,
-    Seated,
+    SampleBatch,
     SetParameters,
     Stop,
 )
-from fastagents.stopping import StopRequest
+from fastagents.system.stopping import StopRequest
+from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.behavior import Behavior, Updated
 from fastagents.training.context import RunContext
 from fastagents.training.limits import Limits
 from fastagents.training.observer import Observer
-from fastagents.training.roster import Roster
-from fastagents.training.tuning import Tuner
+from fastagents.training.registry import BehaviorRegistry
 from fastagents_comms.errors import UserError
 from fastagents_comms.ports import EDITOR_PORT
 
@@ -58,8 +58,8 @@ class Supervisor:
     def __init__(self, run: RunContext, inbox: Inbox) -> None:
         self._run = run
         self._inbox = inbox
-        self._roster = Roster(run)
-        self._tuner = Tuner(run)
+        self._roster = BehaviorRegistry(run)
+        self._tuner = Autoscaler(run)
         self._limits = Limits(run)
         self._observer = Observer(run, self._roster, self._tuner.totals)
         self._interrupted = False
@@ -96,9 +96,9 @@ class Supervisor:
             self._ending = True
 
     def _handle(self, event: Event | StopRequest | UpdateFinished) -> None:
-        crew = self._run.crew
+        pool = self._run.pool
         match event:
-            case Delivery():
+            case SampleBatch():
                 with self._run.timers.timing("receive"):
                     self._receive(event)
                 self._advance(self._roster[event.behavior])
@@ -107,13 +107,13 @@ class Supervisor:
                 self._advance(event.behavior)
             case GameStats():
                 self._add_stats(event)
-            case Met():
+            case NewBehaviors():
                 self._roster.meet(event)
                 self._advance(*self._roster)
             case Listening() if self._run.options.uses_editor:
                 _ask_for_play()
             case Connected():
-                crew.connected.add(event.worker)
+                pool.connected.add(event.worker)
                 logger.info(
                     "Connected to Unity environment with package version %s and communication version %s",
                     event.hello.package_version,
@@ -121,31 +121,31 @@ class Supervisor:
                 )
                 self._advance(*self._roster)
             case Restarting():
-                crew.connected.discard(event.worker)
+                pool.connected.discard(event.worker)
                 pause = f" in {event.pause_s:g} s," if event.pause_s else ""
                 logger.warning("Restarting worker[%d]%s after %s", event.worker, pause, event.reason)
                 self._advance(*self._roster)
             case Retired():
-                if crew.retire(event):
+                if pool.retire(event):
                     self._advance(*self._roster)
                 else:
                     self._handle(Ended(event.reason, event.failed))
             case Flushed():
-                crew.flushed.add(event.collector)
+                pool.flushed.add(event.collector)
             case Caution():
                 logger.warning("%s", event.text)
             case Notice():
                 logger.info("%s", event.text)
-            case Seated():
-                crew.seat(event.groups)
+            case Assigned():
+                pool.seat(event.groups)
                 self._advance(*self._roster)
             case CollectorLost():
-                crew.replace(event)
+                pool.replace(event)
                 for behavior in self._roster:
                     behavior.lose(event.collector)
                 self._advance(*self._roster)
             case EditorLeft():
-                crew.connected.clear()
+                pool.connected.clear()
                 if event.crashed:
                     logger.warning("The editor crashed or was killed. Open it and press Play, or Ctrl+C to finish.")
                 else:
@@ -166,8 +166,8 @@ class Supervisor:
             for stat in event.stats:
                 behavior.stats.add(stat.key, [stat.value], stat.aggregation)
 
-    def _receive(self, delivery: Delivery) -> None:
-        self._run.crew.note_delivery(delivery.collector)
+    def _receive(self, delivery: SampleBatch) -> None:
+        self._run.pool.note_delivery(delivery.collector)
         self._roster.absences.hear(delivery.behavior, time.monotonic())
         self._tuner.count(delivery)
         behavior, curricula = self._roster[delivery.behavior], self._run.curricula
@@ -176,7 +176,7 @@ class Supervisor:
         progress = behavior.step / max(behavior.settings.max_steps, 1)
         if change := curricula.advance(behavior.name, experience.episodes.reward, progress, delivery.messages):
             commands: list[Command] = [SetParameters(curricula.frames())]
-            self._run.crew.send([*commands, Reset()] if change.require_reset else commands)
+            self._run.pool.send([*commands, Reset()] if change.require_reset else commands)
 
     def _advance(self, *behaviors: Behavior) -> None:
         """Writes, learns and lets players go on, as far as each is due."""
@@ -208,7 +208,7 @@ class Supervisor:
             behavior.model.trainer.stopping.set()
         self._tuner.stop()
         self._observer.look("saving")
-        self._run.crew.send([Stop()])
+        self._run.pool.send([Stop()])
         self._learner.shutdown()
         failures: list[BaseException] = []
         for behavior, update in self._updates.items():
@@ -236,20 +236,20 @@ class Supervisor:
 
     def _take_last_records(self) -> None:
         """Takes in what was on its way when the run stopped, and what the collectors send as they end."""
-        crew, deadline = self._run.crew, time.monotonic() + _FLUSH_S
-        while crew.plans.keys() - crew.flushed:
+        pool, deadline = self._run.pool, time.monotonic() + _FLUSH_S
+        while pool.plans.keys() - pool.flushed:
             try:
                 event = self._inbox.get(timeout=max(0.0, deadline - time.monotonic()))
             except queue.Empty:
                 return
             match event:
-                case Delivery() if not (behavior := self._roster[event.behavior]).finished:
+                case SampleBatch() if not (behavior := self._roster[event.behavior]).finished:
                     behavior.receive(event)
                     behavior.write_what_is_due()
                 case GameStats():
                     self._add_stats(event)
                 case Flushed() | CollectorLost():
-                    crew.flushed.add(event.collector)
+                    pool.flushed.add(event.collector)
 
 
 def _ask_for_play() -> None:

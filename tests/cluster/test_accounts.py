@@ -6,18 +6,18 @@ import pytest
 
 from fastagents.cluster.logs import LogReader, set_aside, write_pieces
 from fastagents.cluster.stalls import Stalls
-from fastagents.collection.messages import Allow, Delivery
-from fastagents.speed.meter import Totals
-from fastagents.speed.nodes import Node, NodeLoad, NodeReport, network_seconds
-from fastagents.speed.report import Report
+from fastagents.collection.messages import Credit, SampleBatch
+from fastagents.monitoring.bottleneck import Report
+from fastagents.monitoring.meter import Totals
+from fastagents.monitoring.nodes import Node, NodeLoad, NodeReport, network_seconds
 from harness import files_under
 
-PAUSE = Allow("A", limit=0, chunk=10)
-CHUNK = Delivery(0, "A", 0, decisions=10)
+PAUSE = Credit("A", limit=0, chunk=10)
+CHUNK = SampleBatch(0, "A", 0, decisions=10)
 
 
 def allow(limit):
-    return Allow("A", limit, chunk=10)
+    return Credit("A", limit, chunk=10)
 
 
 def test_logs_follow_growth_restarts_and_moves(tmp_path):

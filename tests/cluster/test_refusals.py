@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fastagents import cli
-from fastagents.cluster.access import Address, parse_address, refusal
+from fastagents.config.cluster import Address, parse_address, refusal
 from fastagents_comms.errors import UserError
 from harness import Bench, behavior, free_ports
 
@@ -17,7 +17,7 @@ HEAD = Address("127.0.0.1", 6379)
 
 @pytest.fixture
 def as_if_installed(monkeypatch):
-    for module in ("config.obstacles", "cluster.command"):
+    for module in ("config.obstacles", "commands.cluster"):
         monkeypatch.setattr(f"fastagents.{module}.require_ray", lambda: None)
 
 
@@ -26,7 +26,7 @@ def command(monkeypatch, caplog):
     """Runs `fastagents cluster`, which must fail, and returns what it logged."""
 
     def run(*arguments):
-        monkeypatch.setattr("fastagents.console.configure", lambda **_: None)
+        monkeypatch.setattr("fastagents.monitoring.console.configure", lambda **_: None)
         caplog.clear()
         assert cli.main(["cluster", *map(str, arguments)]) == 1
         return caplog.text
@@ -43,7 +43,7 @@ def test_without_ray_the_install_command_is_given_and_nothing_is_written(tmp_pat
 
 
 def test_neither_the_learner_nor_a_host_imports_ray_or_torch():
-    modules = "fastagents.run, fastagents.cluster.command, fastagents.cluster.host"
+    modules = "fastagents.training.run, fastagents.commands.cluster, fastagents.cluster.host"
     code = f"import sys, {modules}; print(*{{'ray', 'torch'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 

@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from comms.unity_protos import UnityMessageProto
 from fastagents_comms import grpcio_server, replies, server
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.side_channels import Aggregation, Stat
 from fastagents_comms.specs import ObservationType
 from harness import free_ports
-from safety.unity_protos import UnityMessageProto
 from shared_data import SHARED, needs_shared
 
 pytestmark = needs_shared

@@ -2,10 +2,10 @@ import math
 
 import pytest
 
+from collection.wire import GOODBYE, KEY, READY, agent, hello, step
 from fastagents_comms.agents import split_key
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready
 from fastagents_comms.errors import ProtocolError, UserError
-from run_parts.wire import GOODBYE, KEY, READY, agent, hello, step
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from fastagents_comms.errors import UserError
 def train(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = Mock()
-    monkeypatch.setitem(sys.modules, "fastagents.run", run)
+    monkeypatch.setitem(sys.modules, "fastagents.training.run", run)
     for name in ("fastagents", "fastagents_comms", "fastagents_trainers"):  # so that they are put back afterwards
         monkeypatch.setattr(logging.getLogger(name), "handlers", [])
     Path("game.yaml").write_text("behaviors: {Kart: {max_steps: 7, framework: pytorch}}")

@@ -10,7 +10,7 @@ import torch
 
 from fake_graphs import trainer_of
 from fastagents.config.options import OwnSettings
-from fastagents.plan import make_plan
+from fastagents.system.plan import make_plan
 from fastagents.training import placement
 from fastagents.training.placement import Placement, acting_seconds
 from fastagents_comms.errors import UserError

@@ -1,0 +1,1 @@
+"""Each command's flags and printing, and the Python API."""

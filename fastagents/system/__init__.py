@@ -1,0 +1,1 @@
+"""The machine: its cores, its signals and its files."""

@@ -1,0 +1,145 @@
+"""A training run, from checked options to saved models."""
+
+import gc
+import logging
+import os
+import queue
+import random
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from fastagents import __version__
+from fastagents.collection.pacing import overlaps
+from fastagents.config import RunOptions
+from fastagents.monitoring.console import live_progress
+from fastagents.monitoring.progress import Progress
+from fastagents.monitoring.publisher import ProgressPublisher
+from fastagents.results.folder import RunFolder
+from fastagents.results.plugins import Plugins
+from fastagents.results.status import Status
+from fastagents.results.timers import Timers
+from fastagents.system.cpu_limit import Governor, confine
+from fastagents.system.plan import make_plan, plan_for_cluster
+from fastagents.system.stopping import StopRequest, stop_requests
+from fastagents.system.usage import UsageMonitor
+from fastagents.training.curriculum import Curricula
+from fastagents.training.launch import cluster_crew, local_crew
+from fastagents_trainers.algorithms.registry import default_settings
+
+logger = logging.getLogger(__name__)
+
+# OpenMP's idle threads otherwise spin for up to 200 ms after each update, on cores that the players need.
+_BRIEF_SPIN = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "30000"}
+
+
+def train(options: RunOptions, stop_is_wanted: Callable[[], bool] = lambda: False) -> Progress:
+    """Returns how it ended. Raises UserError for anything that the user can put right."""
+    timers = Timers()
+    folder = RunFolder(options)
+    start = options.checkpoint_settings
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    with folder.claimed(), live_progress(debug=options.debug) as show:
+        publisher = ProgressPublisher(
+            None if start.inference else folder.logs, start.run_id, show, lambda: inbox.put(StopRequest())
+        )
+        with publisher.publishing(stop_is_wanted):
+            status = Status(folder.logs, resume=start.resume)
+            if start.resume:
+                with _loading_torch():
+                    from fastagents.training.resuming import prepare_resume
+
+                if finished := prepare_resume(options, folder, status):
+                    publisher.progress = finished
+                    return finished
+            _train(options, folder, status, timers, publisher, inbox)
+    return publisher.progress
+
+
+@contextmanager
+def _loading_torch() -> Iterator[None]:
+    """The variables have an effect only before torch is imported."""
+    for name, value in _BRIEF_SPIN.items():
+        os.environ.setdefault(name, value)
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that MPS lacks runs on the CPU
+    gc.disable()  # its passes over all the new objects would take a quarter of the import's time
+    try:
+        yield
+    finally:
+        gc.freeze()  # or every full collection, and the exit, walks all of torch's modules
+        gc.enable()
+
+
+def _train(
+    options: RunOptions,
+    folder: RunFolder,
+    status: Status,
+    timers: Timers,
+    publisher: ProgressPublisher,
+    inbox: queue.SimpleQueue[Any],
+) -> None:
+    env, own = options.env_settings, options.fastagents
+    seed = random.randrange(10000) if env.seed == -1 else env.seed
+    curricula = Curricula(options.environment_parameters or {}, seed, status)
+    known = [*options.behaviors.values(), options.default_settings or default_settings()]
+    overlap = any(overlaps(own, settings) for settings in known)
+    plan = make_plan(own, env.num_envs, overlap=overlap)
+
+    with ExitStack() as resources:
+        resources.enter_context(stop_requests(inbox.put))
+        confined = plan.cpu_limit is None or confine(plan.cpu_limit)
+        usage = resources.enter_context(UsageMonitor())
+        governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
+        if own.ray is None:
+            pool = local_crew(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
+        elif remote := cluster_crew(options, seed, folder.player_logs, curricula.frames(), inbox, resources):
+            pool, plan = remote, plan_for_cluster(plan, own, remote.players, len(remote.plans))
+        else:
+            publisher.progress = replace(publisher.progress, state="stopped")
+            return
+
+        # Importing torch takes seconds, during which the players are already loading.
+        with _loading_torch():
+            import torch
+
+            from fastagents.training.acting_server import ActingServer
+            from fastagents.training.context import RunContext
+            from fastagents.training.placement import Placement
+            from fastagents.training.supervisor import Supervisor
+            from fastagents_trainers.devices.choice import choose_device, set_threads
+
+        set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
+        device, reason, advice = choose_device(options.torch_settings.device)
+        placement = Placement(options, plan, device)
+        acting = resources.enter_context(closing(ActingServer(device, pool.transport.acting_pipes)))
+        if device.type == "cuda":
+            usage.watch_gpu(device.index or 0)
+        torch.manual_seed(seed)
+        logger.info("fastagents %s with torch %s. Seed: %d.", __version__, torch.__version__, seed)
+        logger.info("Device: %s (%s).", device, reason)
+        if advice:
+            logger.warning("%s", advice)
+        logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
+        if plan.learner_first:
+            logger.info("Players run at low priority, so that they do not hold the learner up.")
+        curricula.announce()
+        plugins = resources.enter_context(closing(Plugins(options, folder.path)))
+        run = RunContext(
+            options,
+            seed,
+            placement,
+            acting,
+            folder,
+            status,
+            timers,
+            curricula,
+            pool,
+            plan,
+            usage,
+            governor,
+            resources,
+            publisher,
+            plugins,
+        )
+        Supervisor(run, inbox).run()

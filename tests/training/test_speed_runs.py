@@ -1,0 +1,87 @@
+"""What a run says about its speed, and the flags that change how much of the machine it takes."""
+
+import json
+import os
+
+import psutil
+import pytest
+
+from fastagents.training.division import Division
+from harness import behavior, wait_until
+
+ENDLESS = {"behaviors": {"Pick": behavior(max_steps=10**9)}}
+
+
+@pytest.mark.parametrize(("step_ms", "epochs", "limit"), [(50, 1, "players"), (0, 400, "learning")])
+def test_the_report_names_what_is_slow(bench, step_ms, epochs, limit):
+    config = {"behaviors": {"Pick": behavior(max_steps=600, summary_freq=300, hyperparameters={"num_epoch": epochs})}}
+    run = bench.learn(config, scene="Pick", player=["--step-ms", step_ms])
+    report = json.loads((run.folder / "run_logs" / "bottleneck.json").read_bytes())
+    assert report["limit"] == limit
+    assert sum(report["shares"].values()) == pytest.approx(1)
+    assert report["peak_memory_mb"]["players"] > 0
+    assert run.logged("INFO")[-1] == report["advice"]
+    assert " left.\n" in run.console
+
+
+def test_auto_adds_a_player_that_trains(bench):
+    with bench.start(ENDLESS, "--num-envs=auto", scene="Pick", player=["--step-ms", 20]) as running:
+        running.wait_for("goes from 1 to 2 players")
+        wait_until(lambda: len({entry["pid"] for entry in running.run.account("episodes")}) > 1, "its episodes")
+        running.interrupt()
+        assert running.finish().code == 0
+
+
+def test_a_new_division_restarts_each_player_once_and_costs_no_restart(bench, monkeypatch):
+    def wanted(_, totals, cpu_s, collectors, players, **__):
+        return 3 if totals.steps > 500 else collectors
+
+    monkeypatch.setattr(Division, "collectors_wanted", wanted)
+    config = {"behaviors": {"Pick": behavior(max_steps=6000)}}
+    run = bench.learn(config, "--num-envs", 3, "--max-lifetime-restarts", 0, scene="Pick", player=["--step-ms", 25])
+    assert "restart under 3 collectors in place of 1" in run.console
+    assert not run.logged("WARNING")
+    assert len(run.account("handshake")) == len(run.account("end")) == 6
+    assert json.loads((run.folder / "run_logs" / "bottleneck.json").read_bytes())["collectors"] == 3
+    assert run.mean_return("Pick") > 0.8
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "cpu_affinity"), reason="this system cannot pin processes")
+def test_a_cpu_limit_pins_every_process_at_low_priority(bench):
+    with bench.start(ENDLESS, "--cpu-limit", "0.5", scene="Pick") as running:
+        running.wait_for("Step: 500.")
+        for process in running.descendants():
+            assert len(process.cpu_affinity()) == 1
+            assert process.nice() >= 10
+            if hasattr(os, "getsid") and "--mlagents-port" in process.cmdline():
+                assert os.getsid(process.pid) == os.getsid(process.ppid())  # or Linux would ignore its priority
+        running.interrupt()
+        assert running.finish().code == 0
+
+
+@pytest.mark.parametrize(("pacing", "gives_way"), [("--overlap", True), ("--sync", False)])
+def test_players_that_crowd_an_overlapping_learner_have_another_priority(bench, pacing, gives_way):
+    usual = psutil.Process().nice()
+    if usual not in (0, getattr(psutil, "NORMAL_PRIORITY_CLASS", 0)):
+        pytest.skip("the tests themselves run at another priority")
+    with bench.start(ENDLESS, pacing, "--torch-threads", psutil.cpu_count(), scene="Pick") as running:
+        running.wait_for("Connected new brain")
+        (player,) = [process for process in running.descendants() if "--mlagents-port" in process.cmdline()][-1:]
+        assert (player.nice() != usual) == gives_way
+        assert psutil.Process(running.process.pid).nice() == usual
+        running.interrupt()
+        assert ("at low priority" in running.finish().console) == gives_way
+
+
+def test_bind_warns_and_refuses_what_is_no_address(bench):
+    config = {"behaviors": {"Pick": behavior(max_steps=100)}}
+    assert "no authentication" in bench.learn(config, "--bind", "127.0.0.1", scene="Pick").logged("WARNING")[0]
+    refused = bench.learn(config, "--bind", "everywhere", scene="Pick", run_id="other", code=1)
+    assert "not an IP address of this machine" in refused.logged("ERROR")[0]
+
+
+def test_a_resume_waits_for_a_late_behavior_that_has_steps_left(bench):
+    config = {"behaviors": {"Ragged": behavior(max_steps=300), "Late": behavior(max_steps=300)}}
+    bench.learn(config, scene="Ragged")
+    config["behaviors"]["Late"]["max_steps"] = 900
+    assert bench.learn(config, "--resume", scene="Ragged").step("Late") > 900
