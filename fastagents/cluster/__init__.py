@@ -1,4 +1,4 @@
-"""Players on the nodes of a Ray cluster. No torch; only `driver`, `link`, `rooms` and `node` import Ray.
+"""Runs players on a Ray cluster, with no torch. Only `driver`, `host_pool`, `link`, `capacity` and `node` use Ray.
 
 learner (`transport`) -pipe- driver (`driver`, a `link` per node) -Ray- host (`host`) -pipes- collectors
 """

@@ -1,4 +1,4 @@
-"""Which files make up a build, which system it is for, and what tells it from another."""
+"""Lists the files of a build, checks which system it is for, and hashes it to tell it from other builds."""
 
 import fnmatch
 import functools
@@ -48,17 +48,17 @@ class Build:
         return sum(entry.size for entry in self.entries)
 
     def pieces(self, folder: str | Path) -> Iterator[Piece]:
-        """The content of the copy in `folder`: large files cut up, and small ones gathered."""
+        """Yields the content of the copy in `folder` in pieces, with large files cut up and small ones gathered."""
         piece: Piece = []
-        room = PIECE_BYTES
+        free = PIECE_BYTES
         for entry in self.entries:
             if entry.is_file:
                 with Path(folder, entry.name).open("rb") as file:
-                    while data := file.read(room):
+                    while data := file.read(free):
                         piece.append((entry.name, data))
-                        if not (room := room - len(data)):
+                        if not (free := free - len(data)):
                             yield piece
-                            piece, room = [], PIECE_BYTES
+                            piece, free = [], PIECE_BYTES
         if piece:
             yield piece
 
@@ -76,7 +76,7 @@ class Build:
         return self.digest_in(self.folder)
 
     def matches_here(self, *, times: bool) -> bool:
-        """Whether this machine has runnable files of these sizes, and if asked of these times, at the same path."""
+        """Returns whether the same path here holds a runnable build with these sizes and, if asked, these times."""
         try:
             files = [(entry, os.stat(Path(self.folder, entry.name))) for entry in self.entries if entry.is_file]
         except (OSError, ValueError):
@@ -86,7 +86,7 @@ class Build:
 
 
 def find_build(env_path: str, platform: str, results: Path) -> Build:
-    """The build for `platform`, with all of its folder only if `env_path` names that folder."""
+    """Finds the build for `platform`. All of its folder is included only if `env_path` names that folder."""
     executable = find_executable(env_path, platform, to_run=False)
     given = Path(env_path).expanduser().absolute()
     try:
@@ -136,7 +136,7 @@ class _Walk:
     results: Path
 
     def entries(self, path: Path, above: tuple[Path, ...] = ()) -> Iterator[Entry]:
-        """A link that leaves the build is replaced by what it points to."""
+        """Yields the entries at and below `path`. A link that leaves the build is replaced by what it points to."""
         name, real = path.relative_to(self.folder).as_posix(), Path(os.path.realpath(path))
         if _is_one_of(path, _NEVER_SHIPPED) or real == self.results or not path.exists():
             return

@@ -31,7 +31,7 @@ def touch(folder: Path) -> None:
 
 
 class Cache:
-    """Several nodes and runs may share one. Raises OSError."""
+    """The cache folder of a node, which several nodes and runs may share. Its methods raise OSError."""
 
     def __init__(self, folder: Path) -> None:
         self._builds, self._scratch = folder / "builds", folder / "scratch"
@@ -40,24 +40,24 @@ class Cache:
             _prune(part, kept)
 
     def scratch(self) -> Path:
-        """A new folder. One that a killed run leaves is removed by a later run."""
+        """Creates a scratch folder. One that a killed run leaves is removed by a later run."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def find(self, digest: str) -> Path | None:
         touch(folder := self._builds / digest)
         return folder if folder.is_dir() else None
 
-    def receive(self, build: Build, digest: str) -> "Arrival":
+    def receive(self, build: Build, digest: str) -> "IncomingBuild":
         if (free := shutil.disk_usage(self._scratch).free) < build.size:
             raise UserError(
                 f"The build takes {build.size / 1e6:,.0f} MB, and {self._builds} has {free / 1e6:,.0f} MB free. "
                 f"Make room, or set {CACHE} on that node to another folder."
             )
-        return Arrival(build, self.scratch(), self._builds / digest)
+        return IncomingBuild(build, self.scratch(), self._builds / digest)
 
 
-class Arrival:
-    """A build gets its place in the cache only once it is whole."""
+class IncomingBuild:
+    """A build that is being received. It gets its place in the cache only once it is whole."""
 
     def __init__(self, build: Build, draft: Path, place: Path) -> None:
         self._build, self._draft, self._place = build, draft, place
@@ -102,7 +102,7 @@ def _link(path: Path, target: str) -> None:
 
 
 def _prune(folder: Path, kept: int) -> None:
-    with contextlib.suppress(OSError):  # another run is at it
+    with contextlib.suppress(OSError):  # another run is pruning too
         by_use = sorted(((path.stat().st_mtime, path) for path in folder.iterdir()), reverse=True)
         for used, path in by_use[kept:]:
             if time.time() - used > _IN_USE_S:

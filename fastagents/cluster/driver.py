@@ -1,6 +1,6 @@
 """The process that talks to Ray for the learner.
 
-Ray ends its process outright when the head or this machine's node is gone. Apart from it, the learner still saves.
+Ray ends its process when the head or this machine's node is gone. The learner is another process, and saves.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from fastagents.system.stopping import STOP_SIGNALS
 from fastagents_comms.errors import UserError
 
 if TYPE_CHECKING:
-    from fastagents.cluster.fleet import Fleet
+    from fastagents.cluster.host_pool import HostPool
 
 CLOSING_S = Stop().quit_s + 15
 _ORPHANED_S = 3
@@ -31,7 +31,7 @@ _SETTINGS = {
 
 
 def drive(job: Job, pipe: Any) -> None:
-    """Until the learner sends None, or dies."""
+    """Runs the driver until the learner sends None, or dies."""
     _Driver(job, pipe).run()
 
 
@@ -40,7 +40,7 @@ class _Driver:
         self._job = job
         self._pipe = pipe
         self._sending = threading.Lock()
-        self._fleet: Fleet | None = None
+        self._hosts: HostPool | None = None
 
     def run(self) -> None:
         _ignore_stop_signals()
@@ -62,29 +62,28 @@ class _Driver:
         except (ImportError, OSError) as error:
             raise UserError(f'Ray cannot be loaded ({error}). Install it again: pip install ".[ray]"') from None
 
-        from fastagents.cluster.fleet import Fleet
+        from fastagents.cluster.host_pool import HostPool
 
         try:
             ray.init(str(head), log_to_driver=self._job.options.debug)
         except Exception as error:
             raise refusal(head, error) from None
         _ignore_stop_signals()  # Ray has set a handler of its own
-        self._fleet = Fleet(self._job, self._emit)
-        self._fleet.start()
-        self._fleet.tend()
+        self._hosts = HostPool(self._job, self._emit)
+        self._hosts.start()
+        self._hosts.supervise()
 
     def _listen(self) -> None:
         patience_s: float = _ORPHANED_S
         with contextlib.suppress(EOFError, OSError):
             while (instruction := self._pipe.recv()) is not None:
-                assert self._fleet is not None
-                self._guarded(self._fleet.carry, instruction)
+                assert self._hosts is not None
+                self._guarded(self._hosts.dispatch, instruction)
             patience_s = CLOSING_S
-        if self._fleet:
-            self._fleet.close(patience_s)
-        os._exit(
-            0
-        )  # other threads may be deep in Ray, which ends the hosts and frees the room of a driver that is gone
+        if self._hosts:
+            self._hosts.close(patience_s)
+        # Other threads may be deep in Ray, which ends the hosts and frees the capacity of a driver that is gone.
+        os._exit(0)
 
     def _guarded(self, work: Callable[..., None], *arguments: Any) -> None:
         try:
@@ -103,6 +102,6 @@ class _Driver:
 
 
 def _ignore_stop_signals() -> None:
-    """Stopping is the supervisor's decision."""
+    """Ignores Ctrl+C and other stop signals, because the learner decides when the run stops."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)

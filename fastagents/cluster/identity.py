@@ -10,7 +10,7 @@ import fastagents_trainers
 
 
 def identity() -> dict[str, str]:
-    """Plain text, which any release can read. Copies of the repository can differ under one version number."""
+    """Returns plain text, which any release can read. The source is hashed, as copies of one version can differ."""
     digest = hashlib.sha256()
     for package in (fastagents, fastagents_comms, fastagents_trainers):
         for path in sorted(Path(package.__path__[0]).rglob("*.py"), key=Path.as_posix):

@@ -14,7 +14,7 @@ from fastagents.cluster.builds import Build, unreadable
 from fastagents.cluster.host import Host
 from fastagents.cluster.identity import identity
 from fastagents.cluster.logs import set_aside, write_pieces
-from fastagents.cluster.messages import Instruction, Job, Parcel
+from fastagents.cluster.messages import Instruction, Job, PackedEvents
 from fastagents.collection.messages import Notice, PlayerGroup
 from fastagents.config.cluster import last_line
 from fastagents_comms.errors import UserError
@@ -28,7 +28,7 @@ class NodeLostError(UserError):
 
 
 class Link:
-    """One call is in flight each way. That keeps the order, and whatever queues meanwhile shares the next call."""
+    """Keeps one call to a host in flight each way, which keeps the order. What queues meanwhile shares the next."""
 
     def __init__(self, job: Job, serial: int, node: str, name: str, emit: Callable[[Any], None]) -> None:
         self.serial, self.node, self.name = serial, node, name
@@ -43,7 +43,7 @@ class Link:
         self._host = ray.remote(Host).options(num_cpus=0, max_concurrency=3, scheduling_strategy=here).remote()
 
     def open(self, build_for: Callable[[str], Build | None], on_loss: Callable[["Link"], None]) -> None:
-        """`on_loss` is called after the host's last event, unless the link was closed."""
+        """Sets the host up. `on_loss` is called after the host's last event, unless the link was closed."""
         ours = identity()
         try:
             theirs = ray.get(self._host.identity.remote(), timeout=_START_S)
@@ -69,9 +69,9 @@ class Link:
         for thread in self._threads:
             thread.start()
 
-    def seat(self, workers: Sequence[int]) -> list[PlayerGroup]:
+    def assign(self, workers: Sequence[int]) -> list[PlayerGroup]:
         set_aside(self._job.log_folder, workers)
-        groups: list[PlayerGroup] = self._call("seat", workers)
+        groups: list[PlayerGroup] = self._call("assign", workers)
         return groups
 
     def tell(self, instruction: Instruction) -> None:
@@ -133,7 +133,7 @@ class Link:
                 events, pieces = self._call("poll")
                 write_pieces(self._job.log_folder, pieces)
                 if events and not self._closing:
-                    self._emit(Parcel(self.serial, events))
+                    self._emit(PackedEvents(self.serial, events))
         except UserError:
             self._outbox.put(None)
             ray.kill(self._host)  # if it was only cut off, its players must not go on
@@ -142,6 +142,6 @@ class Link:
 
 
 def _fetch(reference: Any) -> bytes:
-    """Runs on the node, whose object store receives the weights once for all its collectors."""
+    """Fetches weights on the node, whose object store receives them once for all its collectors."""
     model: bytes = ray.get(reference)
     return model

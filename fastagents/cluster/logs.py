@@ -15,7 +15,7 @@ class LogReader:
         self._folder = folder
         self._read: dict[str, tuple[int, int]] = {}  # by name: which file that was, and how much of it
 
-    def news(self) -> list[LogPiece]:
+    def read_new(self) -> list[LogPiece]:
         pieces = []
         for path in sorted(self._folder.glob("Player-*.log")):
             with contextlib.suppress(OSError):

@@ -20,7 +20,7 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class CommandBatch:
     """Commands that take effect together, in each of these collectors."""
 
     commands: Sequence[Command]
@@ -28,7 +28,7 @@ class Order:
     sent_s: float  # on the learner's clock
 
 
-Instruction = CollectorPlan | Order  # a plan means: start this collector
+Instruction = CollectorPlan | CommandBatch  # a plan means: start this collector
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class LogPiece:
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class PackedEvents:
     """A host's events, which the driver passes on unopened."""
 
     host: int

@@ -10,19 +10,19 @@ from typing import Any
 import psutil
 
 from fastagents.collection.transport import inherited
-from fastagents.config.cluster import FEW_TRIES, RAY_SETTINGS, ROOM, WITH_TOKEN, Address, last_line, refusal
+from fastagents.config.cluster import FEW_TRIES, PLAYER_RESOURCE, RAY_SETTINGS, WITH_TOKEN, Address, last_line, refusal
 from fastagents.system.stopping import STOP_SIGNALS
 from fastagents_comms.errors import UserError
 
 _MOST_STORE_BYTES = 2 * 2**30
-_LOOK_S = 0.5
+_POLL_S = 0.5
 # A node that has not answered for about ten seconds is lost. By Ray's defaults that can take a minute.
 _HEALTH = {"health_check_period_ms": 1000, "health_check_timeout_ms": 2000, "health_check_failure_threshold": 4}
 _PRIORITY = {"worker_niceness": 0}  # by default Ray lets any other program starve collectors and players
 
 
 def run_node(head: Address, *, is_head: bool, ip: str, name: str, players: int, ready: Callable[[], None]) -> None:
-    """Until Ctrl+C. Raises if the node cannot start, or stops by itself."""
+    """Runs a node until Ctrl+C. Raises if the node cannot start, or stops by itself."""
     os.environ.update(RAY_SETTINGS | WITH_TOKEN if is_head else RAY_SETTINGS)
     with inherited({} if is_head else FEW_TRIES):
         from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
@@ -50,7 +50,7 @@ def run_node(head: Address, *, is_head: bool, ip: str, name: str, players: int, 
         node_name=name,
         num_cpus=0,  # Ray would keep an idle Python process for each
         num_gpus=0,
-        resources={ROOM: players, "TPU": 0},  # a TPU that Ray finds is looked up at a cloud-metadata address
+        resources={PLAYER_RESOURCE: players, "TPU": 0},  # a TPU that Ray finds is looked up at a cloud-metadata address
         object_store_memory=min(_MOST_STORE_BYTES, psutil.virtual_memory().total // 10),
         min_worker_port=0,
         max_worker_port=0,
@@ -68,7 +68,7 @@ def run_node(head: Address, *, is_head: bool, ip: str, name: str, players: int, 
             signal.signal(number, lambda *_: stopping.set())
     ready()
     try:
-        while not stopping.wait(_LOOK_S):
+        while not stopping.wait(_POLL_S):
             if dead := [kind for kind, _ in node.dead_processes() if kind in ("raylet", "gcs_server")]:
                 raise UserError(
                     f"Node {name} has stopped, because Ray's {dead[0]} ended. If the head is gone, start that first. "

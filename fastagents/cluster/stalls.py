@@ -7,55 +7,55 @@ from fastagents.collection.messages import Credit, SampleBatch
 
 
 @dataclass(slots=True)
-class _Account:
+class _CreditState:
     credit: Credit | None = None
     decisions: int = 0
-    deliveries: int = 0
-    dry_since: float | None = None  # it has used its allowance up
+    batches: int = 0
+    exhausted_since: float | None = None  # when it used its credit up
     pause: tuple[float, float] | None = None  # when the learner's pause arrived, and when it was sent
     lost_s: float = 0.0
 
 
 class Stalls:
-    """Players wait for the network in two cases.
+    """Adds up the time that players wait for the network, which they do in two cases.
 
-    A collector uses up its allowance while its deliveries, or the answer, are on their way. Or a pause for an update
+    A collector uses up its credit while its batches, or the answer, are on their way. Or a pause for an update
     lasts longer here than at the learner, because the new weights take longer to arrive than the pause did.
     """
 
     def __init__(self) -> None:
-        self._accounts: dict[int, dict[str, _Account]] = defaultdict(lambda: defaultdict(_Account))
+        self._states: dict[int, dict[str, _CreditState]] = defaultdict(lambda: defaultdict(_CreditState))
 
     @property
     def lost_s(self) -> float:
-        """Of the average collector. Its behaviors wait at the same time, so the one that waits most counts."""
-        each = [max(account.lost_s for account in accounts.values()) for accounts in self._accounts.values()]
+        """The seconds that the average collector lost. Its behaviors wait at once, so the longest wait counts."""
+        each = [max(state.lost_s for state in states.values()) for states in self._states.values()]
         return sum(each) / max(len(each), 1)
 
-    def delivered(self, delivery: SampleBatch, now: float) -> None:
-        account = self._accounts[delivery.collector][delivery.behavior]
-        account.decisions += delivery.decisions
-        account.deliveries += 1
-        self._note_if_dry(account, now)
+    def delivered(self, batch: SampleBatch, now: float) -> None:
+        state = self._states[batch.collector][batch.behavior]
+        state.decisions += batch.decisions
+        state.batches += 1
+        self._note_if_exhausted(state, now)
 
-    def allowed(self, collector: int, credit: Credit, sent_s: float, transit_s: float, now: float) -> None:
-        """`transit_s` is the way to the learner and back. Any longer wait was for the learner itself."""
-        account = self._accounts[collector][credit.behavior]
-        if account.dry_since is not None:
-            account.lost_s += min(now - account.dry_since, transit_s)
+    def credited(self, collector: int, credit: Credit, sent_s: float, transit_s: float, now: float) -> None:
+        """Notes a credit. `transit_s` is the round trip to the learner: any longer wait was not for the network."""
+        state = self._states[collector][credit.behavior]
+        if state.exhausted_since is not None:
+            state.lost_s += min(now - state.exhausted_since, transit_s)
         if not credit.limit:
-            account.pause = account.pause or (now, sent_s)
-        elif account.pause:
-            account.lost_s += max(0.0, (now - account.pause[0]) - (sent_s - account.pause[1]))
-            account.pause = None
-        account.credit, account.dry_since = credit, None
-        self._note_if_dry(account, now)
+            state.pause = state.pause or (now, sent_s)
+        elif state.pause:
+            state.lost_s += max(0.0, (now - state.pause[0]) - (sent_s - state.pause[1]))
+            state.pause = None
+        state.credit, state.exhausted_since = credit, None
+        self._note_if_exhausted(state, now)
 
     @staticmethod
-    def _note_if_dry(account: _Account, now: float) -> None:
-        """Less than a chunk is as good as nothing: no further delivery comes of it."""
-        if (credit := account.credit) is None or account.pause or account.dry_since is not None:
+    def _note_if_exhausted(state: _CreditState, now: float) -> None:
+        """Notes when a credit runs out. Less than a chunk counts as none, since no further batch comes of it."""
+        if (credit := state.credit) is None or state.pause or state.exhausted_since is not None:
             return
-        awaits_verdict = credit.settled is not None and account.deliveries > credit.settled
-        if awaits_verdict or account.decisions + credit.chunk > credit.limit:
-            account.dry_since = now
+        awaits_reply = credit.settled is not None and state.batches > credit.settled
+        if awaits_reply or state.decisions + credit.chunk > credit.limit:
+            state.exhausted_since = now

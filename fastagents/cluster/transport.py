@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from fastagents.cluster.driver import CLOSING_S, drive
-from fastagents.cluster.messages import HostChanged, Job, Order, Parcel
+from fastagents.cluster.messages import CommandBatch, HostChanged, Job, PackedEvents
 from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, SampleBatch, SetPolicy, Stop
 from fastagents.collection.transport import LOSS_DELAY_S, ONE_THREAD, inherited
 from fastagents.monitoring.nodes import Node, NodeLoad
 
 
 class ClusterCollectors:
-    """Its first event, notices aside, is `Assigned` with every player, or `Ended`."""
+    """Runs collectors through a driver. The first event, notices aside, is `Assigned` with every player, or `Ended`."""
 
     def __init__(self, job: Job, deliver: Callable[[Event], None]) -> None:
         self.acting_pipes: queue.SimpleQueue[Any] = queue.SimpleQueue()  # stays empty: no step crosses the network
@@ -44,7 +44,7 @@ class ClusterCollectors:
             with self._lock:
                 for host in {self._hosts[collector] for collector in collectors}:
                     self._nodes[host].weights_bytes += size
-        self._write(Order(commands, list(collectors), time.monotonic()))
+        self._write(CommandBatch(commands, list(collectors), time.monotonic()))
 
     def nodes(self) -> list[Node]:
         with self._lock:
@@ -72,21 +72,21 @@ class ClusterCollectors:
             reason = f"What a node sent cannot be read ({error!r}). Check its memory and this machine's."
         self._deliver(Ended(reason))
 
-    def _take(self, message: Parcel | HostChanged | Event) -> None:
+    def _take(self, message: PackedEvents | HostChanged | Event) -> None:
         if isinstance(message, HostChanged):
             with self._lock:
                 node = self._nodes.setdefault(message.host, Node(message.name))
                 node.players, node.lost = message.players, message.lost
-        elif isinstance(message, Parcel):
+        elif isinstance(message, PackedEvents):
             self._unpack(message)
         else:
             self._deliver(message)
 
-    def _unpack(self, parcel: Parcel) -> None:
-        events: list[Event | NodeLoad] = pickle.loads(parcel.events)
+    def _unpack(self, packed: PackedEvents) -> None:
+        events: list[Event | NodeLoad] = pickle.loads(packed.events)
         with self._lock:
-            if (node := self._nodes.get(parcel.host)) and not self._stopped:
-                node.records_bytes += len(parcel.events)
+            if (node := self._nodes.get(packed.host)) and not self._stopped:
+                node.records_bytes += len(packed.events)
                 node.steps += sum(e.decisions for e in events if isinstance(e, SampleBatch))
                 node.load = next((event for event in events if isinstance(event, NodeLoad)), node.load)
         for event in events:

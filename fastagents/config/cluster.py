@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fastagents_comms.errors import UserError
 
 DEFAULT_PORT = 6379
-ROOM = "players"  # the Ray resource by which a node says how many players it takes
+PLAYER_RESOURCE = "players"  # the Ray resource by which a node says how many players it takes
 _CONNECT_S = 4
 
 # Read when Ray is imported.
@@ -56,7 +56,7 @@ def require_ray() -> None:
 
 
 def own_ip_towards(head: Address) -> str:
-    """This machine's address as the head sees it. Raises at once if nothing answers, where Ray would go on trying."""
+    """Returns this machine's address as the head sees it. Unlike Ray, it raises at once if nothing answers."""
     try:
         with socket.create_connection((head.host, head.port), _CONNECT_S) as connection:
             return str(connection.getsockname()[0])
@@ -68,7 +68,7 @@ def own_ip_towards(head: Address) -> str:
 
 
 def refusal(head: Address, error: BaseException) -> UserError:
-    """Why Ray did not let this machine in, from the chain of its exceptions."""
+    """Explains why Ray did not let this machine in, from the chain of its exceptions."""
     causes = [error, *filter(None, [error.__cause__])]
     text = " ".join(map(str, causes))
     if len(versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", text)) >= 2:
@@ -91,6 +91,6 @@ def refusal(head: Address, error: BaseException) -> UserError:
 
 
 def last_line(error: BaseException) -> str:
-    """Ray's messages hold whole tracebacks."""
+    """Returns the last line of an error, because Ray's messages hold whole tracebacks."""
     lines = str(error).strip().splitlines()
     return lines[-1].strip().rstrip(".") if lines else type(error).__name__

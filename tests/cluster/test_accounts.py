@@ -26,7 +26,7 @@ def test_logs_follow_growth_restarts_and_moves(tmp_path):
     reader, log = LogReader(node), node / "Player-0.log"
 
     def copied():
-        while pieces := reader.news():
+        while pieces := reader.read_new():
             write_pieces(home, pieces)
         return files_under(home)
 
@@ -44,27 +44,27 @@ def test_logs_follow_growth_restarts_and_moves(tmp_path):
 
 def test_a_pause_costs_what_the_weights_took_longer_than_the_pause():
     stalls = Stalls()
-    stalls.allowed(0, PAUSE, sent_s=500, transit_s=0.1, now=1.0)
-    stalls.allowed(0, allow(30), sent_s=502, transit_s=0.1, now=3.75)
+    stalls.credited(0, PAUSE, sent_s=500, transit_s=0.1, now=1.0)
+    stalls.credited(0, allow(30), sent_s=502, transit_s=0.1, now=3.75)
     assert stalls.lost_s == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize(("deliveries", "transit_s", "lost_s"), [(2, 9, 0), (3, 9, 2), (3, 0.5, 0.5)])
 def test_a_spent_allowance_costs_the_wait_but_only_as_far_as_it_was_transit(deliveries, transit_s, lost_s):
     stalls = Stalls()
-    stalls.allowed(0, allow(30), sent_s=0, transit_s=0, now=0)
+    stalls.credited(0, allow(30), sent_s=0, transit_s=0, now=0)
     for _ in range(deliveries):
         stalls.delivered(CHUNK, now=1)
-    stalls.allowed(0, allow(60), sent_s=0, transit_s=transit_s, now=3)
+    stalls.credited(0, allow(60), sent_s=0, transit_s=transit_s, now=3)
     assert stalls.lost_s == pytest.approx(lost_s)
 
 
 def test_in_lock_step_each_delivery_waits_and_collectors_are_averaged():
     stalls = Stalls()
-    stalls.allowed(1, allow(30), sent_s=0, transit_s=0, now=0)
-    stalls.allowed(0, replace(allow(30), settled=0), sent_s=0, transit_s=0, now=0)
+    stalls.credited(1, allow(30), sent_s=0, transit_s=0, now=0)
+    stalls.credited(0, replace(allow(30), settled=0), sent_s=0, transit_s=0, now=0)
     stalls.delivered(CHUNK, now=1)
-    stalls.allowed(0, replace(allow(40), settled=1), sent_s=0, transit_s=9, now=2)
+    stalls.credited(0, replace(allow(40), settled=1), sent_s=0, transit_s=9, now=2)
     assert stalls.lost_s == pytest.approx(0.5)
 
 

@@ -1,4 +1,4 @@
-"""The hosts of a run: one on each node where Ray has found room, for as long as the node lasts."""
+"""Keeps one host on each node where Ray has placed players, for as long as the node lasts."""
 
 import functools
 import itertools
@@ -14,9 +14,9 @@ from typing import Any
 import ray
 
 from fastagents.cluster.builds import Build, find_build
+from fastagents.cluster.capacity import Capacity, is_alive, node_name
 from fastagents.cluster.link import Link, NodeLostError
 from fastagents.cluster.messages import HostChanged, Instruction, Job
-from fastagents.cluster.rooms import Rooms, is_alive, node_name
 from fastagents.collection.assignment import restart_limits
 from fastagents.collection.messages import (
     Assigned,
@@ -29,63 +29,63 @@ from fastagents.collection.messages import (
 )
 from fastagents_comms.errors import UserError
 
-_LOOK_S = 0.5
-_PLACING_S = 10  # without one more player placed, after which the rest of the room counts as taken
+_POLL_S = 0.5
+_PLACING_S = 10  # without one more player placed, after which the rest of the capacity counts as taken
 _MOST_AT_ONCE = 16  # nodes being set up, each with a piece of the build in memory
 
 
-class Fleet:
-    """`start` and `tend` run on one thread, and `carry` on another."""
+class HostPool:
+    """The hosts of one run. `start` and `supervise` run on one thread, and `dispatch` on another."""
 
     def __init__(self, job: Job, emit: Callable[[Any], None]) -> None:
         self._job = job
         self._emit = emit
-        self._rooms = Rooms()
+        self._capacity = Capacity()
         self._lock = threading.Lock()
         self._serials = itertools.count()
         self._links: dict[int, Link] = {}  # by serial
-        self._unseated: set[int] = set()
-        self._seating: dict[str, tuple[list[int], Future[list[PlayerGroup]]]] = {}  # by node
+        self._unassigned: set[int] = set()
+        self._assigning: dict[str, tuple[list[int], Future[list[PlayerGroup]]]] = {}  # by node
         self._losses: dict[str, list[float]] = defaultdict(list)
-        self._pool = ThreadPoolExecutor(_MOST_AT_ONCE)
+        self._executor = ThreadPoolExecutor(_MOST_AT_ONCE)
         self._build_for = functools.cache(self._find_build)
 
     def start(self) -> None:
-        """Seats every player, or raises."""
+        """Assigns every player to a node, or raises UserError."""
         options = self._job.options
-        workers = self._rooms.reserve(None if options.fastagents.auto_envs else options.env_settings.num_envs)
+        workers = self._capacity.reserve(None if options.fastagents.auto_envs else options.env_settings.num_envs)
         placed: dict[int, str] = {}
         deadline = time.monotonic() + _PLACING_S
         while len(placed) < len(workers):
-            if more := self._rooms.nodes_of(worker for worker in workers if worker not in placed):
+            if more := self._capacity.nodes_of(worker for worker in workers if worker not in placed):
                 placed, deadline = placed | more, time.monotonic() + _PLACING_S
             elif time.monotonic() > deadline:
-                raise self._rooms.too_small(len(workers), len(placed), ", because other runs hold the rest")
-            time.sleep(_LOOK_S / 10)
-        self._begin_seating(placed)
+                raise self._capacity.too_small(len(workers), len(placed), ", because other runs hold the rest")
+            time.sleep(_POLL_S / 10)
+        self._begin_assignment(placed)
         groups = []
-        for node, (_, seating) in self._seating.items():
+        for node, (_, assignment) in self._assigning.items():
             try:
-                groups += seating.result()
+                groups += assignment.result()
             except UserError as error:
                 raise UserError(f"Node {node_name(node)} cannot run players. {error}") from None
-        self._seating.clear()
+        self._assigning.clear()
         shares = ", ".join(f"{len(link.workers)} on {link.name}" for link in self._links.values())
         self._emit(Notice(f"Players in the cluster: {shares}."))
         self._emit(Assigned(tuple(groups)))
 
-    def tend(self) -> None:
-        """Seats the players of lost nodes wherever Ray moves their room. Raises if no node is left for long."""
+    def supervise(self) -> None:
+        """Reassigns the players of lost nodes wherever Ray places them next. Raises if no node is left for long."""
         patience_s, alone_since = self._job.options.env_settings.timeout_wait, None
         seen: dict[int, str] = {}
         while True:
-            time.sleep(_LOOK_S)
-            self._finish_seating()
+            time.sleep(_POLL_S)
+            self._finish_assignment()
             with self._lock:
-                waiting = set(self._unseated)
-            before, seen = seen, self._rooms.nodes_of(waiting)
+                waiting = set(self._unassigned)
+            before, seen = seen, self._capacity.nodes_of(waiting)
             if seen == before:  # Ray has finished moving them, so those of a node can share collectors
-                self._begin_seating(seen)
+                self._begin_assignment(seen)
             alone_since = None if self._links else alone_since or time.monotonic()
             if alone_since and time.monotonic() - alone_since > patience_s:
                 raise UserError(
@@ -93,7 +93,7 @@ class Fleet:
                     "and go on with --resume."
                 )
 
-    def carry(self, instruction: Instruction) -> None:
+    def dispatch(self, instruction: Instruction) -> None:
         if isinstance(instruction, CollectorPlan):
             with self._lock:
                 if link := self._links.get(instruction.host):
@@ -123,24 +123,24 @@ class Fleet:
             return None
         return find_build(options.env_settings.env_path, platform, Path(options.checkpoint_settings.results_dir))
 
-    def _begin_seating(self, placed: dict[int, str]) -> None:
+    def _begin_assignment(self, placed: dict[int, str]) -> None:
         by_node = defaultdict(list)
         for worker, node in sorted(placed.items()):
             by_node[node].append(worker)
         for node, workers in by_node.items():
-            if self._rooms.is_shunned(node):
+            if self._capacity.is_excluded(node):
                 for worker in workers:
-                    self._rooms.move(worker)
-            elif node not in self._seating:
+                    self._capacity.move(worker)
+            elif node not in self._assigning:
                 with self._lock:
-                    self._unseated -= set(workers)
-                self._seating[node] = workers, self._pool.submit(self._seat, node, workers)
+                    self._unassigned -= set(workers)
+                self._assigning[node] = workers, self._executor.submit(self._assign, node, workers)
 
-    def _seat(self, node: str, workers: list[int]) -> list[PlayerGroup]:
+    def _assign(self, node: str, workers: list[int]) -> list[PlayerGroup]:
         with self._lock:
             link = next((link for link in self._links.values() if link.node == node), None)
         link = link or self._open(node)
-        groups = link.seat(workers)
+        groups = link.assign(workers)
         with self._lock:
             if link.serial not in self._links:
                 raise NodeLostError("It stopped answering.")
@@ -156,7 +156,7 @@ class Fleet:
         with self._lock:
             self._links[link.serial] = link
         try:
-            link.open(self._build_for, self._lose)
+            link.open(self._build_for, self._on_loss)
         except UserError:
             link.close()
             with self._lock:
@@ -164,28 +164,28 @@ class Fleet:
             raise
         return link
 
-    def _finish_seating(self) -> None:
-        for node, (workers, seating) in list(self._seating.items()):
-            if not seating.done():
+    def _finish_assignment(self) -> None:
+        for node, (workers, assignment) in list(self._assigning.items()):
+            if not assignment.done():
                 continue
-            del self._seating[node]
+            del self._assigning[node]
             try:
-                groups = seating.result()
+                groups = assignment.result()
             except UserError as error:
                 if is_alive(node):
-                    self._rooms.shun(node)
+                    self._capacity.exclude(node)
                     self._emit(Caution(f"Node {node_name(node)} gets no more players in this run. {error}"))
                 with self._lock:
-                    self._unseated.update(workers)
+                    self._unassigned.update(workers)
             else:
                 self._emit(Notice(f"{len(workers)} player(s) start again on node {node_name(node)}."))
                 self._emit(Assigned(tuple(groups)))
 
-    def _lose(self, link: Link) -> None:
+    def _on_loss(self, link: Link) -> None:
         with self._lock:
             del self._links[link.serial]
             self._losses[link.node].append(time.monotonic())
-            self._unseated.update(link.workers)
+            self._unassigned.update(link.workers)
             self._emit(HostChanged(link.serial, link.name, len(link.workers), lost=True))
             others = sum(len(other.workers) for other in self._links.values())
             self._emit(

@@ -1,25 +1,25 @@
-"""Has Ray find room for each player. Each has a placement group of its own, which Ray moves when its node is lost."""
+"""Reserves Ray's capacity for players. Each has its own placement group, which Ray moves when its node is lost."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import ray
 
-from fastagents.config.cluster import ROOM
+from fastagents.config.cluster import PLAYER_RESOURCE
 from fastagents_comms.errors import UserError
 
 
-class Rooms:
-    """Ray gives them up when the driver ends, however it does."""
+class Capacity:
+    """The placement groups of a run's players. Ray releases them when the driver ends, however it does."""
 
     def __init__(self) -> None:
         self._total = ray.cluster_resources()
-        self._resource = ROOM if self._total.get(ROOM) else "CPU"
+        self._resource = PLAYER_RESOURCE if self._total.get(PLAYER_RESOURCE) else "CPU"
         self._groups: dict[int, Any] = {}  # by worker
-        self._shunned: set[str] = set()
+        self._excluded: set[str] = set()
 
     def reserve(self, players: int | None) -> range:
-        """Returns their worker numbers. None takes all the room that is free."""
+        """Reserves capacity for `players`, or all that is free for None, and returns the worker numbers."""
         total = int(self._total.get(self._resource, 0))
         if players is None:
             players = max(1, self.free())
@@ -32,36 +32,36 @@ class Rooms:
     def free(self) -> int:
         return int(ray.available_resources().get(self._resource, 0))
 
-    def too_small(self, players: int, room: int, why: str) -> UserError:
-        rule = "each node's --players" if self._resource == ROOM else "one player for each of Ray's CPUs"
+    def too_small(self, players: int, capacity: int, why: str) -> UserError:
+        rule = "each node's --players" if self._resource == PLAYER_RESOURCE else "one player for each of Ray's CPUs"
         return UserError(
-            f"The cluster has room for {room} of {players} players ({rule}){why}. Lower --num-envs, add a node, or "
+            f"The cluster has room for {capacity} of {players} players ({rule}){why}. Lower --num-envs, add a node, or "
             "start nodes with 'fastagents cluster' and a higher --players."
         )
 
     def nodes_of(self, workers: Iterable[int]) -> dict[int, str]:
-        """Those that have room now, and the id of its node."""
+        """Maps each of these workers that Ray has placed to the id of its node."""
         tables = {worker: ray.util.placement_group_table(self._groups[worker]) for worker in workers}
         return {w: table["bundles_to_node_id"][0] for w, table in tables.items() if table.get("state") == "CREATED"}
 
-    def shun(self, node: str) -> None:
-        self._shunned.add(node)
+    def exclude(self, node: str) -> None:
+        self._excluded.add(node)
 
-    def is_shunned(self, node: str) -> bool:
-        return node in self._shunned
+    def is_excluded(self, node: str) -> bool:
+        return node in self._excluded
 
     def move(self, worker: int) -> None:
-        """Off the shunned nodes."""
+        """Asks Ray to place a worker again, away from the excluded nodes."""
         ray.util.remove_placement_group(self._groups[worker])
         self._reserve(worker)
 
     def _reserve(self, worker: int) -> None:
-        elsewhere = [{"ray.io/node-id": f"!in({','.join(self._shunned)})"}] if self._shunned else None
+        elsewhere = [{"ray.io/node-id": f"!in({','.join(self._excluded)})"}] if self._excluded else None
         self._groups[worker] = ray.util.placement_group([{self._resource: 1}], bundle_label_selector=elsewhere)
 
 
 def node_name(node: str) -> str:
-    """The name that it was started with, or else its address, and enough of its id to tell it from a namesake."""
+    """Returns the name that a node was started with, or its address, with part of its id if it has a namesake."""
     names = {found["NodeID"]: found["NodeName"] for found in ray.nodes() if found["Alive"] or found["NodeID"] == node}
     name = names.get(node, "")
     return name if name and list(names.values()).count(name) == 1 else f"{name}#{node[:4]}"
