@@ -22,7 +22,7 @@ WORKERS = 2
 
 @contextlib.contextmanager
 def local_cluster(port: int, players: int) -> Iterator[psutil.Process]:
-    """Its processes are no children of the trainer, so the harness neither counts them nor looks for orphans there."""
+    """Runs a cluster. It is no child of the trainer, so the harness neither counts it nor looks for orphans there."""
     command = [sys.executable, "-m", "fastagents", "cluster", "local", f"--port={port}", f"--workers={WORKERS}"]
     command.append(f"--players={math.ceil(players / WORKERS)}")
     environment = {"STANDIN_PYTHON": sys.executable, **os.environ}  # players get their node's variables

@@ -39,7 +39,7 @@ TOLERANCE = 1e-4
 
 
 def measure(device: torch.device, updates: int, *, captured: bool) -> tuple[float, Tensor]:
-    """The median seconds of an update, and the gradient of the first weights on one minibatch."""
+    """Returns the median seconds of an update, and the gradient of the initial weights on one minibatch."""
     with mock.patch.dict(capture.RECORDERS, clear=not captured), using(device):
         torch.manual_seed(0)
         trainer = PPOTrainer(Setup(SPEC, (False,), SETTINGS, device))

@@ -26,7 +26,7 @@ STEPS_PER_DELIVERY, DELIVERIES = 128, 200
 
 
 def products_s(widths: tuple[int, ...], rows: int) -> float:
-    """Per agent step: one forward and two backward products a layer, for actor and critic, in every epoch."""
+    """Times an agent step's products: one forward and two backward a layer, for actor and critic, in every epoch."""
     pairs = []
     for network in (widths, (*widths[:-1], 1)):
         for depth, (inputs, outputs) in enumerate(itertools.pairwise(network)):
@@ -42,7 +42,7 @@ def products_s(widths: tuple[int, ...], rows: int) -> float:
 
 
 def pipe_s(size: int) -> float:
-    """CPU time per agent step, at both ends together."""
+    """Measures the pipe's CPU time per agent step, at both ends together."""
     ours, theirs = multiprocessing.Pipe()
     delivery = np.ones((STEPS_PER_DELIVERY, size), np.uint8)
 

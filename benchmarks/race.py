@@ -2,7 +2,7 @@
 
     python -m benchmarks.race [CASE ...]
 
-Run it on an idle machine. The stand-in player, its harness and the peer's installer are in the folder `--shared`.
+Run it on an idle machine. The stand-in player, its harness and the installer of mlagents are in the folder `--shared`.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_config(case: Case, shared: Path, folder: Path) -> tuple[Path, int]:
-    """The case's config, and its `max_steps`."""
+    """Writes the case's config, and returns its path and `max_steps`."""
     document = yaml.safe_load((shared / "player" / "configs" / f"{case.config}.yaml").read_bytes())
     sections = list(document["behaviors"].values()) if "behaviors" in document else [document["default_settings"]]
     for section in sections:
@@ -50,12 +50,12 @@ def write_config(case: Case, shared: Path, folder: Path) -> tuple[Path, int]:
 
 
 def stolen_s() -> float:
-    """For how long a virtual machine's host has kept the average core from it. Only Linux tells."""
+    """Returns for how long a virtual machine's host has kept the average core from it. Only Linux tells."""
     return fmean(getattr(core, "steal", 0.0) for core in psutil.cpu_times(percpu=True))
 
 
 def race(trainer: list[str], case: Case, seed: int, shared: Path) -> Result:
-    """What the stand-in's harness saw, and under "report" our own bottleneck report."""
+    """Runs one trainer. Returns what the stand-in's harness saw, and under "report" our own bottleneck report."""
     with tempfile.TemporaryDirectory() as folder:
         config, steps = write_config(case, shared, Path(folder))
         command = [sys.executable, "-B", str(shared / "player" / "race.py"), shlex.join(trainer), str(config)]
@@ -76,19 +76,19 @@ def curve_mean(result: Result) -> float:
     return fmean(value for task in result["tasks"].values() for value in task["return"] if value is not None)
 
 
-def row(name: str, case: Case, peer: list[Result], ours: list[Result]) -> list[str]:
+def row(name: str, case: Case, mlagents: list[Result], ours: list[Result]) -> list[str]:
     def means(key: str) -> list[float]:
-        return [fmean(result[key] for result in results) for results in (peer, ours)]
+        return [fmean(result[key] for result in results) for results in (mlagents, ours)]
 
     slow, fast = means("steps_per_s")
     players = f"{case.players} at {case.step_ms:g} ms" if case.step_ms else str(case.players)
-    cells = [name, f"`{case.config}.yaml`", players, f"{peer[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}"]
+    cells = [name, f"`{case.config}.yaml`", players, f"{mlagents[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}"]
     cells += [f"{fast / slow:.1f}x", *(" / ".join(f"{v:,.0f}" for v in means(key)) for key in ("cpu_s", "peak_mb"))]
-    cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (peer, ours)))
+    cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (mlagents, ours)))
     return [*cells, " / ".join(f"{share:.0%}" for share in means("stolen"))]
 
 
-def find_peer(folder: Path, shared: Path) -> Path:
+def find_mlagents(folder: Path, shared: Path) -> Path:
     command = folder / "bin" / "mlagents-learn"
     if not command.exists():
         subprocess.run(["bash", str(shared / "peer.sh"), str(folder)], check=True, stdout=sys.stderr)
@@ -109,14 +109,14 @@ def main() -> None:
         parser.error(f"there is no case {', '.join(unknown)}")
     if not (options.shared / "player").is_dir():
         parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
-    peer = find_peer(options.peer, options.shared)
+    mlagents = find_mlagents(options.peer, options.shared)
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)
     for name in options.cases or SPEED:
         case = cases[name]
         if options.steps:
             case = replace(case, changes=case.changes | {"max_steps": options.steps})
-        pairs = [[race(trainer, case, seed, options.shared) for trainer in ([str(peer)], OURS)] for seed in case.seeds]
+        pairs = [[race(each, case, seed, options.shared) for each in ([str(mlagents)], OURS)] for seed in case.seeds]
         print("|", " | ".join(row(name, case, *map(list, zip(*pairs, strict=True)))), "|", flush=True)
     print(f"\n{CAVEAT}")
 

@@ -76,7 +76,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def turnover() -> None:
-    """The two buffers are timed in turns, so that a change in the machine's speed affects both."""
+    """Times a newly filled buffer and a long-used one, in turns, so that a change in machine speed affects both."""
     size, window = 10_000, 1000
     hyper = DQNHyperparameters(batch_size=100, buffer_size=size, steps_per_update=40)
     young, old = (Game(CHOICE, hyper, NetworkSettings(memory=MemorySettings(sequence_length=16))) for _ in range(2))

@@ -11,7 +11,7 @@ _SUFFIXES = (".exe", ".app", ".x86_64", ".x86")
 
 
 def find_executable(env_path: str, platform: str = sys.platform, *, to_run: bool = True) -> Path:
-    """`env_path` may leave out the suffix, carry another platform's, or name the build's folder.
+    """Finds a build's executable. `env_path` may lack the suffix, carry another platform's, or name the folder.
 
     Unless it is `to_run` from where it is, it needs no run bit.
     """

@@ -46,7 +46,7 @@ class _Call:
 
 
 class Connection(asyncio.Protocol):
-    """Sends no pings and has no timeouts: an editor may be paused for hours."""
+    """Serves one HTTP/2 connection. It sends no pings and has no timeouts: an editor may be paused for hours."""
 
     def __init__(self, handler: Handler, connections: set["Connection"]) -> None:
         self._handler = handler
@@ -60,7 +60,7 @@ class Connection(asyncio.Protocol):
         self._window = self._call_window = frames.FIRST_WINDOW
 
     def close(self, error: int = frames.NO_ERROR) -> None:
-        """What has been written is still sent."""
+        """Closes the connection, after sending what has been written."""
         if not self._transport.is_closing():
             self._transport.write(frames.number_frame(frames.GOAWAY, 0, self._last_stream, error))
             self._transport.close()
@@ -113,7 +113,7 @@ class Connection(asyncio.Protocol):
         del unread[:start]
 
     def _take(self, kind: int, flags: int, stream: int, payload: bytes) -> None:
-        """Frames of other kinds need no answer."""
+        """Handles one frame. Frames of the kinds that are not named here need no answer."""
         if kind == DATA:
             self._take_data(flags, stream, payload)
         elif kind in (HEADERS, frames.CONTINUATION):
@@ -133,7 +133,7 @@ class Connection(asyncio.Protocol):
             self._send_held_up()
 
     def _take_headers(self, kind: int, flags: int, stream: int, payload: bytes) -> None:
-        """Only a connection's first are decoded, to turn away clients of other services. Unity has one method."""
+        """Opens a call. Only the first headers are decoded, to turn away other services: Unity has one method."""
         if stream > self._last_stream:
             self._last_stream = stream
             if len(self._calls) < _MOST_CALLS:
@@ -189,7 +189,7 @@ class Connection(asyncio.Protocol):
             self._send(stream, call, frame(HEADERS, END_HEADERS, stream, _BEGINNING))
 
     def _send(self, stream: int, call: _Call, *first: bytes) -> None:
-        """As much of the reply as the client's windows allow."""
+        """Sends as much of the reply as the client's windows allow."""
         output = [*first]
         while call.unsent and (size := min(len(call.unsent), SAFE_FRAME, self._window, call.window)) > 0:
             output.append(frame(DATA, 0, stream, call.unsent[:size]))

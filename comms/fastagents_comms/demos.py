@@ -114,7 +114,7 @@ def _find_files(path: Path) -> list[Path]:
 
 
 def _delimited(data: memoryview, at: int) -> tuple[memoryview, int] | None:
-    """The message behind the varint length at `at`, and where it ends; None if the file ends first."""
+    """Returns the message behind the varint length at `at`, and where it ends, or None if the file ends first."""
     length = 0
     for index, byte in enumerate(data[at : at + 5]):
         length |= (byte & 0x7F) << 7 * index
@@ -125,7 +125,7 @@ def _delimited(data: memoryview, at: int) -> tuple[memoryview, int] | None:
 
 
 def _split_file(path: Path) -> tuple[Any, list[memoryview]]:
-    """The brain parameters and the packed records. A recorder that saw no decision may have written neither."""
+    """Returns the brain parameters and packed records. A recorder that saw no decision may have written neither."""
     size = path.stat().st_size
     if size > MAX_FILE_BYTES:
         raise ProtocolError(f"It has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. Record several files.")
@@ -154,7 +154,7 @@ def _split_file(path: Path) -> tuple[Any, list[memoryview]]:
 
 
 def _read_recording(path: Path, package: Version | None, image_layout: str) -> _Recording | None:
-    """Returns None for a recording without a complete step."""
+    """Reads one file, or returns None if it holds no complete step."""
     brain, records = _split_file(path)
     if not records:
         return None
@@ -187,7 +187,7 @@ def _read_recording(path: Path, package: Version | None, image_layout: str) -> _
 
 
 def _action_values(action: Any, declared: ActionSpec) -> tuple[list[float], list[float]]:
-    """The continuous and the discrete values, from the fields of either generation."""
+    """Returns the continuous and the discrete values, from either the present or the legacy fields."""
     if action.continuous or action.discrete:
         return action.continuous[:], action.discrete[:]
     return (action.legacy[:], []) if declared.continuous_size else ([], action.legacy[:])
@@ -204,7 +204,7 @@ def _make_reader(agent: Any, package: Version | None, image_layout: str) -> Obse
 
 
 def _recorded_actions(recordings: list[_Recording]) -> ActionSpec:
-    """The first recording's actions. Where branch sizes are undeclared or too small, the choices made give them."""
+    """Returns the first recording's actions. Where branch sizes are undeclared or too small, the choices give them."""
     first = recordings[0]
     count = first.discrete.shape[1]
     choices = np.concatenate([each.discrete for each in recordings if each.discrete.shape[1] == count])

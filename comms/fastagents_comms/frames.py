@@ -34,13 +34,13 @@ def settings_frame(settings: dict[int, int]) -> bytes:
 
 
 def header_block(fields: dict[str, str]) -> bytes:
-    """One that is the same on every connection and at any time."""
+    """Encodes headers without a table, so that the block is the same on every connection and at any time."""
     block: bytes = hpack.Encoder().encode([(name, value, True) for name, value in fields.items()], huffman=False)
     return _NO_TABLE + block
 
 
 def content(kind: int, flags: int, payload: bytes) -> bytes:
-    """A DATA or HEADERS frame without its padding and priority."""
+    """Returns the payload of a DATA or HEADERS frame without its padding and priority."""
     if flags & PADDED:
         if not payload or payload[0] >= len(payload):
             raise ValueError("more padding than frame")

@@ -1,4 +1,4 @@
-"""`server.serve` on grpcio: slower, and there for a player that our own connection should fail with."""
+"""`server.serve` on grpcio, which is slower. It is the fallback for a player that fails with our own server."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -27,7 +27,7 @@ _OPTIONS = (
 
 @asynccontextmanager
 async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIterator[None]:
-    """`bind` is an address of this machine to serve as well."""
+    """Serves a port on loopback during the block, and also on `bind`, an address of this machine."""
 
     async def exchange(request: bytes, _context: object) -> bytes:
         return await reply_of(handler, request)

@@ -57,7 +57,7 @@ def decode_into(out: NDArray[np.uint8], data: bytes, mapping: Sequence[int], red
 
 @lru_cache(maxsize=64)
 def _sources(channels: int, mapping: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
-    """The planes behind each channel."""
+    """Returns the indices of the planes that make up each channel."""
     if not mapping:
         return ((0, 1, 2),) if channels == 1 else tuple((plane,) for plane in range(channels))
     if set(mapping) - {-1} != set(range(channels)) or len(mapping) > 4 * channels + 4:

@@ -48,7 +48,7 @@ class ObservationReader:
         self.byte_images: tuple[bool, ...] = tuple(sensor.as_bytes for sensor in self._sensors)
 
     def read(self, agents: Sequence[Any]) -> Observations:
-        """One new C-contiguous [len(agents), *shape] array per sensor, from `AgentInfo` messages."""
+        """Decodes `AgentInfo` messages into one new C-contiguous [len(agents), *shape] array per sensor."""
         rows = [agent.observations for agent in agents]
         if counts := set(map(len, rows)) - {len(self._sensors)}:
             raise ProtocolError(
@@ -110,7 +110,7 @@ def _view_floats(sensor: _Sensor, data: bytes | bytearray, count: int) -> NDArra
 
 
 def _read_each(sensor: _Sensor, observations: list[Any]) -> NDArray[Any]:
-    """The general way, agent by agent: compression is each agent's own setting, and can change at any time."""
+    """Decodes a sensor agent by agent, since compression is each agent's own setting and can change at any time."""
     dtype = np.dtype(np.uint8 if sensor.as_bytes else np.float32)
     if len(observations) * sensor.float_bytes // 4 * dtype.itemsize > MAX_DECODED_BYTES:
         raise ProtocolError(

@@ -17,7 +17,7 @@ class PortTakenError(UserError):
 
 
 def free_loopback_addresses(port: int) -> list[str]:
-    """The port on each loopback family that this machine has; Unity dials `localhost`, which may be either."""
+    """Returns the port's address on each loopback family here, since Unity dials `localhost`, which may be either."""
     addresses = []
     for family, host, spelling in ((socket.AF_INET, "127.0.0.1", "127.0.0.1"), (socket.AF_INET6, "::1", "[::1]")):
         try:
@@ -33,7 +33,7 @@ def free_loopback_addresses(port: int) -> list[str]:
 
 
 def free_addresses(port: int, bind: str | None) -> list[str]:
-    """The loopback addresses, and `bind`. Binding 0.0.0.0 or :: serves every address of both families."""
+    """Returns the loopback addresses, and `bind`. Binding 0.0.0.0 or :: serves every address of both families."""
     loopback = free_loopback_addresses(port)
     if bind is None:
         return loopback
@@ -49,7 +49,7 @@ def free_addresses(port: int, bind: str | None) -> list[str]:
 
 
 def allow_rebinding(listener: socket.socket) -> None:
-    """Beside the closed connections of the last run. Windows allows that by default, unless the bind is exclusive."""
+    """Allows a bind beside the last run's closed connections. Windows does by default, unless a bind is exclusive."""
     if sys.platform != "win32":
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
 

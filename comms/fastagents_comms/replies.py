@@ -32,7 +32,7 @@ def welcome(seed: int, num_areas: int) -> bytes:
 
 
 def step(actions: Iterable[bytes], side_channel: bytes = b"", *, reset: bool = False) -> bytes:
-    """`actions` come from `ActionWriter.write`. The step input is written even when empty: Unity needs it."""
+    """Encodes a step from the output of `ActionWriter.write`. Unity needs the step input even when it is empty."""
     body = b"".join(actions) + (_RESET if reset else b"") + (_field(5, side_channel) if side_channel else b"")
     return _OK + _field(3, _field(1, body))
 
@@ -67,7 +67,7 @@ class ActionWriter:
         return bytes(data)
 
     def _new_table(self, count: int) -> tuple[bytearray, NDArray[np.float32], NDArray[np.uint8]]:
-        """The bytes for so many agents, and the places of their actions in them."""
+        """Returns the bytes of a reply for `count` agents, and views of their actions in those bytes."""
         data = bytearray(_field(1, self._key + _field(2, self._template * count)))
         table = np.frombuffer(data, np.uint8)[-count * len(self._template) :].reshape(count, -1)
         return data, table[:, self._floats].view(np.float32), table[:, self._choices]
@@ -84,5 +84,5 @@ def _varint(value: int) -> bytes:
 
 
 def _field(number: int, payload: bytes) -> bytes:
-    """A length-delimited field."""
+    """Encodes a length-delimited protobuf field."""
     return bytes((number << 3 | 2,)) + _varint(len(payload)) + payload

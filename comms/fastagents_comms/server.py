@@ -14,7 +14,7 @@ from fastagents_comms.ports import allow_rebinding, free_addresses, port_taken
 
 @asynccontextmanager
 async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIterator[None]:
-    """`bind` is an address of this machine to serve as well."""
+    """Serves a port on loopback during the block, and also on `bind`, an address of this machine."""
     loop = asyncio.get_running_loop()
     loop.set_exception_handler(_unless_reset)
     connections: set[Connection] = set()
@@ -36,7 +36,7 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
 
 
 def _unless_reset(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """On Windows, asyncio prints a traceback when it closes the socket of a player that has already gone."""
+    """Hides the traceback that asyncio prints on Windows when it closes the socket of a player that has gone."""
     if not isinstance(context.get("exception"), ConnectionError):
         loop.default_exception_handler(context)
 

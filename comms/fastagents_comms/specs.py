@@ -45,13 +45,13 @@ class Demonstrations:
 
 
 def parse_version(text: str) -> Version | None:
-    """(3, 0, 0) for "3.0.0-exp.1", or None if the text does not start with a version."""
+    """Parses "3.0.0-exp.1" as (3, 0, 0). Returns None if the text does not start with a version."""
     found = re.match(r"(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?", text)
     return (int(found[1]), int(found[2]), int(found[3] or 0)) if found else None
 
 
 def describe(spec: BehaviorSpec) -> str:
-    """The spec in the words of Unity's Behavior Parameters, for error messages."""
+    """Describes a spec in the words of Unity's Behavior Parameters, for error messages."""
     shapes = ", ".join("x".join(map(str, sensor.shape)) for sensor in spec.observation_specs) or "none"
     actions = spec.action_spec
     return (

@@ -60,8 +60,8 @@ def _parser() -> argparse.ArgumentParser:
     local.add_argument("--workers", type=_count, default=2, metavar="N", help="nodes beside the head (default: 2)")
     for role, run in ((head, _head), (join, _join), (local, _local)):
         role.set_defaults(run=run)
-        room = "each worker" if role is local else "this node"
-        text = f"how many players {room} has room for (default: one for each core)"
+        holder = "each worker" if role is local else "this node"
+        text = f"how many players {holder} has room for (default: one for each core)"
         role.add_argument("--players", type=_count, default=usable_cores(), metavar="N", help=text)
         role.add_argument("--copy-builds", action="store_true", help="never run a build from a shared path")
         if role is not join:
@@ -133,7 +133,7 @@ def _check_servable(address: Address) -> None:
 
 
 def _local(options: argparse.Namespace) -> None:
-    """Each node is a command of its own, so that one can be ended to see what a run does then."""
+    """Runs a cluster on loopback. Each node is its own command, so that one can be ended to see what a run does."""
     address = Address(_LOOPBACK, options.port)
     _check_servable(address)
     os.environ.update(WITH_TOKEN)  # the workers must present the token that the head asks for

@@ -47,7 +47,7 @@ def _inherit(value: Any, place: Node) -> Node:
 
 
 def _merge(base: Node, own: Node) -> Node:
-    """The defaults are resolved before this, so keys that follow another keep the value that they had there."""
+    """Lays a section over the defaults. These are resolved first, so a key that follows another keeps its value."""
     if not isinstance(base.value, dict):
         return own
     if own.value is None:

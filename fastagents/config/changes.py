@@ -18,7 +18,7 @@ from fastagents_trainers.settings import NetworkSettings, TrainerSettings
 
 
 def command_for(config: str | os.PathLike[str] | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> CommandLine:
-    """An override is named after a flag, a section of the config, or a setting that every behavior is to get."""
+    """Builds the command line of `train`. An override names a flag, a section, or a setting for every behavior."""
     if not isinstance(config, str | os.PathLike | Mapping | None):
         raise UserError(f"The config has the type {type(config).__name__}. Give the path of a YAML file, or a dict.")
     flags, settings = flag_keys(), _behavior_settings()
@@ -64,7 +64,7 @@ def _behavior_places(root: Node) -> Iterator[tuple[str, ...]]:
 
 
 def _behavior_settings() -> dict[str, str]:
-    """Each with the section that holds it, if any."""
+    """Maps each setting of a behavior to the section that holds it, or to "" if none does."""
     hyperparameters = [key for algorithm in ALGORITHMS.values() for key in fields_of(algorithm.hyperparameters)]
     return (
         dict.fromkeys((key for key in hyperparameters if key != "gamma"), "hyperparameters")  # signals have one too
@@ -74,7 +74,7 @@ def _behavior_settings() -> dict[str, str]:
 
 
 def _overlay(node: Node, value: Any, origin: str) -> Node:
-    """Sections merge key by key. Anything else is replaced."""
+    """Lays a value over a node. Sections merge key by key, and anything else is replaced."""
     new = Node(value, origin, node.path, node.warnings, str(value))
     if isinstance(value, list):
         return new.holding([_overlay(new.child(str(index)), item, origin) for index, item in enumerate(value)])
@@ -85,7 +85,7 @@ def _overlay(node: Node, value: Any, origin: str) -> Node:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """As YAML would give it."""
+    """Converts a Python value to the types that YAML would give."""
     if depth > MAX_DEPTH:
         raise UserError("The config is nested too deep, or contains itself.")
     if isinstance(value, Mapping):

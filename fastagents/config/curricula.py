@@ -27,7 +27,7 @@ def read_parameters(section: Node) -> dict[str, Curriculum] | None:
 
 
 def warn_of_unlisted_behaviors(parameters: dict[str, Curriculum], section: Node, listed: Collection[str]) -> None:
-    """A lesson that watches a behavior which never appears does not end."""
+    """Warns of lessons that watch an unlisted behavior: they never end if that behavior never appears."""
     watchers: dict[str, Node] = {}
     for name, parameter in parameters.items():
         for index, lesson in enumerate(parameter.curriculum[:-1]):

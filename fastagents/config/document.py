@@ -10,7 +10,7 @@ _SAMPLER_TYPES: dict[type, str] = {cls: name for name, cls in SAMPLERS.items()}
 
 
 def to_document(options: RunOptions) -> dict[str, Any]:
-    """Leaves the `fastagents:` section out, because mlagents-learn refuses unknown keys."""
+    """Returns the options without the `fastagents:` section, because mlagents-learn refuses unknown keys."""
     return {key: to_plain(getattr(options, key)) for key in keys_of(RunOptions) if key != "fastagents"}
 
 

@@ -11,7 +11,7 @@ _PARTS = re.compile("".join(rf"(?:({_NUMBER}) ?{unit} ?)?" for unit in _UNITS))
 
 
 def seconds(text: str) -> float:
-    """NaN for a text that is no length of time."""
+    """Converts a length of time to seconds, and any other text to NaN."""
     text = text.strip().lower()
     found = _PARTS.fullmatch(f"{text}s" if re.fullmatch(_NUMBER, text) else text)
     if not found:

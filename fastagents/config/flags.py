@@ -38,7 +38,7 @@ def parse_flags(
     description: str | None = None,
     switches: dict[str, str] | None = None,
 ) -> CommandLine:
-    """`switches` are further flags of this one command, with their help. Exits as argparse does, with 0 or 2."""
+    """Parses a command line, or exits as argparse does. `switches` are this command's own flags, with their help."""
     switches = switches or {}
     parser = argparse.ArgumentParser(
         prog,
@@ -71,7 +71,7 @@ def parse_flags(
 
 
 def flag_keys() -> dict[str, tuple[tuple[str, ...], str | None]]:
-    """By each flag's name with underscores: the keys that it sets and, for one such as --sync, its value."""
+    """Maps each flag's name, with underscores, to the keys that it sets and, for one such as --sync, its value."""
     return {
         (flag.name or keys[-1]).lstrip("-").replace("-", "_"): (keys, flag.sets)
         for keys, option, _ in _flagged_fields(RunOptions)
@@ -89,7 +89,7 @@ def _flagged_fields(cls: type, section: tuple[str, ...] = ()) -> Iterator[tuple[
 
 
 def _add_option_flags(parser: argparse.ArgumentParser) -> dict[str, tuple[str, ...]]:
-    """Returns the keys that each flag sets."""
+    """Adds the options' flags to the parser, and returns the keys that each sets."""
     targets = {}
     groups: dict[str, argparse._ArgumentGroup] = {}
     for keys, option, default in _flagged_fields(RunOptions):

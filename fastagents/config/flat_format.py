@@ -17,7 +17,7 @@ def is_flat(root: Node) -> bool:
 
 
 def upgrade(root: Node) -> Node:
-    """The same behaviors in the current layout. Each takes the keys that it lacks from `default`."""
+    """Converts the behaviors to the current layout. Each takes the keys that it lacks from `default`."""
     sections = root.entries()
     shared = sections.pop("default").entries() if "default" in sections else {}
     if not sections:

@@ -31,7 +31,7 @@ def listing(names: Collection[str]) -> str:
 
 
 def did_you_mean(word: str, known: Collection[str]) -> str:
-    """A sentence with a leading space, or nothing."""
+    """Suggests the nearest known word in a sentence with a leading space, or returns ""."""
     match = nearest(word, known)
     return f" Did you mean {shorten(match)}?" if match else ""
 
@@ -43,18 +43,18 @@ def choices(word: str, known: Collection[str]) -> str:
 def advice_for_key(key: str, known: Collection[str]) -> str:
     if key in _REPLACED:
         return _REPLACED[key]
-    if key in _homes():
-        return f"It belongs {' or '.join(_homes()[key])}: move it or fix its indentation."
+    if key in _places():
+        return f"It belongs {' or '.join(_places()[key])}: move it or fix its indentation."
     if match := nearest(key, known):
         return f"Did you mean {match}?"
-    if match := nearest(key, _homes()):
-        return f"Did you mean {match}, which belongs {' or '.join(_homes()[match])}?"
+    if match := nearest(key, _places()):
+        return f"Did you mean {match}, which belongs {' or '.join(_places()[match])}?"
     return f"The keys here are: {listing(known)}."
 
 
 @cache
-def _homes() -> dict[str, list[str]]:
-    """For each key of the whole format, the places where it is valid."""
+def _places() -> dict[str, list[str]]:
+    """Maps each key of the whole format to the places where it is valid."""
     sections: list[tuple[str, type]] = [
         ("at the top level", options.RunOptions),
         ("directly under behaviors.<name>", settings.TrainerSettings),
@@ -73,9 +73,9 @@ def _homes() -> dict[str, list[str]]:
         ("under completion_criteria", options.CompletionCriteria),
         *(("under sampler_parameters", sampler) for sampler in options.SAMPLERS.values()),
     ]
-    homes = {signal: ["under reward_signals"] for signal in settings.REWARD_SIGNALS}
+    places = {signal: ["under reward_signals"] for signal in settings.REWARD_SIGNALS}
     for place, cls in sections:
         for key, field in fields_of(cls).items():
-            if not field.marked(options.NoKey) and place not in homes.setdefault(key, []):
-                homes[key].append(place)
-    return homes
+            if not field.marked(options.NoKey) and place not in places.setdefault(key, []):
+                places[key].append(place)
+    return places

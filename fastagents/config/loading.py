@@ -31,7 +31,7 @@ class Loaded:
 
 
 def load(command: CommandLine) -> Loaded:
-    """Raises UserError, and nothing else, for input that it cannot use."""
+    """Loads the options of a run. Raises UserError, and nothing else, for input that it cannot use."""
     warnings = [f"{flag} was removed from ML-Agents and has no effect." for flag in command.removed_flags]
     path = command.config_path
     is_demo = any(typed.keys == ("fastagents", "demo") and typed.value for typed in command.typed)

@@ -14,7 +14,7 @@ logger = logging.getLogger("fastagents")
 
 
 def settings_for(options: RunOptions, behavior_name: str) -> TrainerSettings:
-    """`behavior_name` is Unity's, without `?team=N`."""
+    """Returns the settings of a behavior, whose name is Unity's without `?team=N`."""
     if behavior_name in options.behaviors:
         settings = options.behaviors[behavior_name]
     elif options.default_settings is not None:

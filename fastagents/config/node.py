@@ -7,7 +7,7 @@ from fastagents_comms.errors import UserError
 
 
 def shorten(text: str, limit: int = 80) -> str:
-    """One printable line of bounded length."""
+    """Turns text into one printable line of bounded length."""
     shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:limit])
     return shown if len(text) <= limit else shown + "..."
 
@@ -42,7 +42,7 @@ class Node:
             self.warnings.append(self.describe(problem))
 
     def entries(self) -> dict[str, "Node"]:
-        """A new dict of a section's keys. A heading with nothing under it has none."""
+        """Returns a new dict of a section's keys. A heading with nothing under it has none."""
         if self.value is None:
             return {}
         if not isinstance(self.value, dict):
@@ -58,11 +58,11 @@ class Node:
         return replace(self, value=value)
 
     def child(self, key: str, value: Any = None) -> "Node":
-        """A key that the file does not have, reported at this section's line."""
+        """Makes a node for a key that the file does not have, which is reported at this section's line."""
         return replace(self, value=value, path=(*self.path, key), text=str(value))
 
     def at(self, *keys: str) -> "Node":
-        """The node under these keys; an empty one where the file has none."""
+        """Returns the node under these keys, or an empty one where the file has none."""
         node = self
         for key in keys:
             node = node.value[key] if isinstance(node.value, dict) and key in node.value else node.child(key)

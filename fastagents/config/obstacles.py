@@ -11,7 +11,7 @@ from fastagents_trainers.settings import GAILSettings, TrainerSettings
 
 
 def demo_paths(settings: TrainerSettings) -> dict[tuple[str, ...], str]:
-    """By the keys that lead to each."""
+    """Returns a behavior's demonstration paths, by the keys that lead to each."""
     demos: dict[tuple[str, ...], str] = {
         ("reward_signals", name, "demo_path"): signal.demo_path
         for name, signal in settings.reward_signals.items()
@@ -23,14 +23,14 @@ def demo_paths(settings: TrainerSettings) -> dict[tuple[str, ...], str]:
 
 
 def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Yields the keys that lead to each, and what to say about it."""
+    """Yields each obstacle to training a behavior: the keys that lead to it, and the message."""
     for keys, path in demo_paths(settings).items():
         if not os.path.isfile(path) and not (os.path.isdir(path) and glob.glob("*.demo", root_dir=path)):
             yield keys, f"no demonstration at {path}. Give a .demo file or a folder of them, from {os.getcwd()}."
 
 
 def find_cluster_obstacles(options: RunOptions) -> Iterator[str]:
-    """What to say about `--ray`."""
+    """Yields a message for each obstacle to training with `--ray`."""
     own = options.fastagents
     if own.ray is None:
         return

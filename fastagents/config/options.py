@@ -20,7 +20,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class NoKey:
-    """The field cannot be set in the YAML."""
+    """Marks a field that cannot be set in the YAML."""
 
 
 # Unity receives numbers in 32 bits.
@@ -58,7 +58,7 @@ class EngineSettings:
 
 @dataclass(frozen=True)
 class CheckpointSettings:
-    """At most one of `resume` and `initialize_from` is set."""
+    """Where a run is saved and what it starts from. At most one of `resume` and `initialize_from` is set."""
 
     run_id: Annotated[str, Flag("the run's folder under the results folder")] = "ppo"
     initialize_from: Annotated[str | None, Flag("start at step 0 with the weights of this run")] = None

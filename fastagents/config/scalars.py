@@ -51,7 +51,7 @@ def read_str(node: Node) -> str:
 
 
 def read_path(node: Node) -> str:
-    """Backslashes separate folders on every system, unless a file really has them in its name."""
+    """Reads a path. Backslashes separate folders on every system, unless a file really has them in its name."""
     value = read_str(node)
     return value if os.path.exists(value) else value.replace("\\", os.sep)
 

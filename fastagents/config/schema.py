@@ -78,7 +78,7 @@ def _behavior() -> Schema:
 
 
 def _complete_behavior() -> Schema:
-    """What a behavior must say itself when it has no `default_settings` to inherit from."""
+    """Requires the keys that a behavior must have itself when it has no `default_settings` to inherit from."""
     signals = {name: {"required": keys} for name, cls in REWARD_SIGNALS.items() if (keys := _required(cls))}
     sections = {key: _required(field.kind) for key, field in fields_of(TrainerSettings).items() if _is_section(field)}
     return {
@@ -90,7 +90,7 @@ def _complete_behavior() -> Schema:
 
 
 def _any_hyperparameters() -> Schema:
-    """For a behavior whose trainer type comes from `default_settings`."""
+    """Accepts every algorithm's hyperparameters, for a behavior whose trainer type is in `default_settings`."""
     properties: Schema = {}
     for algorithm in ALGORITHMS.values():
         for key, entry in _section(algorithm.hyperparameters)["properties"].items():
@@ -108,7 +108,7 @@ def _parameter() -> Schema:
 
 
 def _sampler() -> Schema:
-    """A number, or a way to draw one."""
+    """Accepts a number, or a sampler that draws one."""
     number = _value(unwrap(UnityFloat))
     properties = {
         "sampler_type": {"description": descriptions.SAMPLER_TYPE, "type": "string", "enum": list(SAMPLERS)},
@@ -124,7 +124,7 @@ def _sampler() -> Schema:
 
 
 def _section(cls: type, inheritable: bool = False, **special: Schema) -> Schema:
-    """`special` has the keys that need more than their annotation says. `inheritable` ones are never required."""
+    """Describes a class. `special` has keys that need more than their annotation; `inheritable` requires no key."""
     properties = {
         key: {"description": _description(cls, key)}
         | _default(cls, key)
@@ -147,7 +147,7 @@ def _description(cls: type, key: str) -> str:
 
 
 def _default(cls: type, key: str) -> Schema:
-    """Sections have none: their keys do."""
+    """Returns the `default` entry of a key. A section has none, because its keys have their own."""
     [default] = (field.default for field in fields(cls) if field.name == key)
     if default is MISSING or is_dataclass(default) or fields_of(cls)[key].marked(Required):
         return {}
@@ -209,7 +209,7 @@ def _object(properties: Schema) -> Schema:
 
 
 def _named(entry: Schema) -> Schema:
-    """A section whose keys the user chooses."""
+    """Describes a section whose keys the user chooses."""
     return {"type": _SECTION, "additionalProperties": entry}
 
 

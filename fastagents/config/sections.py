@@ -25,7 +25,7 @@ _SCALARS: dict[type, Callable[[Node], Any]] = {
 
 
 def build(cls: type[Settings], section: Node, **readers: Callable[[Node], Any]) -> Settings:
-    """`readers` read the keys that need more than their annotation says."""
+    """Builds `cls` from a section. `readers` read the keys that need more than their annotation says."""
     fields = fields_of(cls)
     check_keys(section, keys_of(cls), lenient=cls in _LENIENT)
     entries = section.entries()

@@ -32,13 +32,13 @@ def resolve_start(options: RunOptions, section: Node) -> CheckpointSettings:
 
 
 def _is_saved_by_a_run(config_path: str | None) -> bool:
-    """mlagents-learn writes `force: true` into the configuration.yaml of a run that was started with --force."""
+    """Recognizes a run's configuration.yaml, into which mlagents-learn writes `force: true` after --force."""
     path = Path(config_path or "")
     return path.name == "configuration.yaml" and os.path.isdir(path.with_name("run_logs"))
 
 
 def _resume_or_initialize(start: CheckpointSettings, section: Node) -> CheckpointSettings:
-    """A typed flag beats the file. On a tie resuming wins, since it loses nothing."""
+    """Chooses between the two. A typed flag beats the file, and on a tie resuming wins, since it loses nothing."""
     resume_typed = section.at("resume").typed or section.at("load_model").typed
     if section.at("initialize_from").typed and not resume_typed:
         section.at("resume").warn(f"ignored, because --initialize-from {start.initialize_from} was typed.")

@@ -37,7 +37,7 @@ def _indent(line: str) -> str:
 
 
 def _tab_as_spaces(lines: list[str], path: str) -> str:
-    """What a tab of indentation stands for. Refuses files whose meaning depends on the editor's tab width."""
+    """Returns the spaces that an indenting tab stands for. Refuses files whose meaning depends on the tab width."""
     content = {number: line for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")}
     tabbed = {number: _indent(line) for number, line in content.items() if "\t" in _indent(line)}
     spaced = [number for number, line in content.items() if line[0].isspace() and line[0] != "\t"]

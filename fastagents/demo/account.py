@@ -1,4 +1,4 @@
-"""The player's own record of a run, against which a test can hold what the trainer claims."""
+"""The player's own log of events, against which a test can check what the trainer claims."""
 
 import json
 import os
@@ -21,13 +21,13 @@ class Account:
 
 
 def read_account(path: Path, event: str | None = None) -> list[dict[str, Any]]:
-    """The complete lines so far, or those of one event."""
+    """Reads the complete lines so far, or only those of one event."""
     lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
     return [entry for entry in map(json.loads, lines) if event in (None, entry["event"])]
 
 
 def episode_returns(path: Path, behavior: str | None = None, field: str = "returns") -> list[float]:
-    """The `returns` or `group_returns` of finished episodes, in order: all, or those of one behavior name or key."""
+    """Reads the `returns` or `group_returns` of finished episodes in order: all, or one behavior name's or key's."""
     return [
         value
         for entry in read_account(path, "episodes")

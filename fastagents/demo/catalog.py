@@ -16,7 +16,7 @@ SCENES: dict[str, type[Scene]] = {"roller": Roller, "cart-pole": CartPole}
 
 
 def find_scene(name: str) -> type[Scene]:
-    """One of `SCENES`, or `module:Class`."""
+    """Returns the scene of this name in `SCENES`, or imports `module:Class`."""
     if name in SCENES:
         return SCENES[name]
     module, _, attribute = name.partition(":")
@@ -32,7 +32,7 @@ def find_scene(name: str) -> type[Scene]:
 
 
 def renamed(scene: type[Scene], names: Sequence[str]) -> type[Scene]:
-    """The scene under other behavior names. More names than it has run further copies of it, side by side."""
+    """Returns the scene under other behavior names. More names than it has run further copies of it, side by side."""
     own = list(dict.fromkeys(behavior.name for behavior in scene.behaviors))
     copies, rest = divmod(len(names), len(own))
     if rest or not copies or len(set(names)) < len(names):

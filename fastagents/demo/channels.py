@@ -45,7 +45,7 @@ def frame(channel: uuid.UUID, payload: bytes) -> bytes:
 
 
 def stat_frame(key: str, value: float) -> bytes:
-    """One value of a statistic that the trainer averages."""
+    """Encodes one value of a statistic that the trainer averages."""
     text = key.encode("ascii", "replace")
     return frame(STATS, struct.pack(f"<i{len(text)}sfi", len(text), text, value, 0))
 
@@ -66,7 +66,7 @@ def engine_settings(payload: bytes) -> dict[str, float]:
 
 
 def parameter_setting(payload: bytes) -> dict[str, Any]:
-    """An environment parameter: its `name`, and either a `value` or a `sampler` with its `seed` and `numbers`."""
+    """Decodes an environment parameter: its `name`, and a `value` or a `sampler` with its `seed` and `numbers`."""
     cursor = _Cursor(payload)
     name = cursor.counted("s")[0].decode("ascii", "replace")
     (kind,) = cursor.take("i")

@@ -36,7 +36,7 @@ class Package:
         return self.version < (1, 7)
 
     def lacks(self, behavior: Behavior) -> str | None:
-        """A feature that the behavior needs and that this version, or these capabilities, do not offer."""
+        """Names a feature that the behavior needs and that this version or these capabilities lack, if any."""
         if behavior.continuous and behavior.branches and "hybrid_actions" not in self.capabilities:
             return "hybrid actions"
         for sensor in behavior.sensors:

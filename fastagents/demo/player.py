@@ -98,11 +98,11 @@ class Player:
         return options.scene(agents, np.random.default_rng(welcome.seed % 2**32), self._parameters)
 
     def _exchange(self, report: list[Records]) -> dict[int, Actions] | None:
-        """The actions that answer this report, or None if the trainer asks for a reset."""
+        """Sends a report, and returns the actions that answer it, or None if the trainer asks for a reset."""
         if self._options.step_ms:
             time.sleep(self._options.step_ms / 1000)
         if self._options.fault and self.step == self._options.fault_at:
-            report = self._misbehave(report)
+            report = self._inject_fault(report)
         for records in report:
             self._count_rewards(records)
         if self._options.hide_reward:
@@ -129,8 +129,8 @@ class Player:
 
     def _read_actions(self, reply: Any, report: list[Records]) -> dict[int, Actions]:
         answers = {entry.key: entry.value.actions for entry in reply.behaviors}
-        if strangers := answers.keys() - self._announced:
-            raise Refusal(f"The reply names '{strangers.pop()}', which has never sent a record.")
+        if unknown := answers.keys() - self._announced:
+            raise Refusal(f"The reply names '{unknown.pop()}', which has never sent a record.")
         actions = {}
         for index, writer in enumerate(self._writers):
             asked = [records for records in report if records.behavior == index and not records.done]
@@ -171,7 +171,7 @@ class Player:
                 group_returns=[self._group_returns.pop(agent, 0.0) for agent in ids],
             )
 
-    def _misbehave(self, report: list[Records]) -> list[Records]:
+    def _inject_fault(self, report: list[Records]) -> list[Records]:
         fault = self._options.fault
         if self._options.fault_once is not None:
             try:
@@ -181,15 +181,15 @@ class Player:
         self._account.note("fault", step=self.step, kind=fault)
         log.error("Fault '%s' at step %d, as asked.", fault, self.step)
         if fault == "nan":
-            return [*report[:-1], self._poisoned(report[-1])]
+            return [*report[:-1], self._with_nan(report[-1])]
         if fault == "quit":
             raise Stopped("quit" if self._connection.say_goodbye() else "gone")
         if fault == "hang":
             time.sleep(HANG_SECONDS)
         os._exit(CRASH_STATUS)
 
-    def _poisoned(self, records: Records) -> Records:
-        """NaN in the first agent's first uncompressed value, or in its reward if it has only cameras."""
+    def _with_nan(self, records: Records) -> Records:
+        """Puts NaN in the first agent's first uncompressed value, or in its reward if it has only cameras."""
         for index, sensor in enumerate(self._writers[records.behavior].behavior.sensors):
             if not sensor.png and records.obs[index].size:
                 obs = [values.astype(np.float32) for values in records.obs]

@@ -51,7 +51,7 @@ def record_demo(path: Path, scene: type[Scene], steps: int, package: str = LATES
 
 
 def delimited(message: Any) -> bytes:
-    """The message behind its varint length."""
+    """Serializes a message behind its varint length."""
     data: bytes = message.SerializeToString()
     prefix, length = bytearray(), len(data)
     while length >= 0x80:

@@ -14,7 +14,7 @@ from .scene import Actions, Array, Behavior, Records
 
 
 def read_welcome(reply: Any, package: Package) -> Any:
-    """The `Welcome` in the first reply."""
+    """Returns the `Welcome` in the first reply."""
     welcome = reply.input.welcome
     if not welcome.HasField("capabilities"):
         raise Refusal("The first reply has no capabilities.")
@@ -26,14 +26,14 @@ def read_welcome(reply: Any, package: Package) -> Any:
 
 
 def read_step(reply: Any) -> Any:
-    """The `StepInput` in any later reply."""
+    """Returns the `StepInput` in any later reply."""
     if not reply.input.HasField("step"):
         raise Refusal("A reply with status 200 has no rl_input.")
     return reply.input.step
 
 
 def read_actions(entries: Sequence[Any], behavior: Behavior, asked: Sequence[Records], package: Package) -> Actions:
-    """One action for each decision in `asked`. With no entries at all, the agents get zeros."""
+    """Reads one action for each decision in `asked`. With no entries at all, the agents get zeros."""
     count = sum(len(records.ids) for records in asked)
     if not entries:
         return Actions(

@@ -77,7 +77,7 @@ class Scene(ABC):
 
     @abstractmethod
     def report(self) -> list[Records]:
-        """The records of this step, in the order in which they are sent. With none, no message is sent."""
+        """Returns the records of this step, in the order in which they are sent. With none, no message is sent."""
 
     @abstractmethod
     def act(self, actions: Mapping[int, Actions]) -> None:
@@ -95,7 +95,7 @@ class Task(Scene):
 
     @abstractmethod
     def observe(self) -> Sequence[Array]:
-        """One [agents, *shape] array per sensor."""
+        """Returns one [agents, *shape] array per sensor."""
 
     @abstractmethod
     def advance(self, actions: Actions) -> tuple[Array, Array]:
@@ -103,7 +103,7 @@ class Task(Scene):
 
     @abstractmethod
     def expert(self) -> Actions:
-        """What a good player does now; demonstrations are recorded from it."""
+        """Returns the actions that a good player takes now. Demonstrations are recorded from them."""
 
     def forbidden(self) -> Array | None:
         return None

@@ -33,7 +33,7 @@ class BehaviorWriter:
             brain.legacy_sizes.extend(behavior.branches or [behavior.continuous])
 
     def write_records(self, agent_list: Any, records: Records) -> None:
-        """Appends to a repeated `AgentInfo` field."""
+        """Appends records to a repeated `AgentInfo` field."""
         agents = []
         for agent_id, reward in zip(records.ids.tolist(), records.reward.tolist(), strict=True):
             agent = agent_list.add()
@@ -96,7 +96,7 @@ def _stack_mapping(channels: int, stack: int) -> list[int]:
 
 
 def _encode_png(image: Array, stack: int) -> bytes:
-    """RGB files back to back. A grey frame fills all three planes, and any other frame is padded with black."""
+    """Encodes RGB files back to back. A grey frame fills all three planes, and any other is padded with black."""
     from PIL import Image  # only scenes with a camera pay for the import
 
     files = io.BytesIO()

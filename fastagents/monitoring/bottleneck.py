@@ -26,9 +26,7 @@ class Report:
     collectors: int
     editor: bool
     overlap: bool
-    nodes: tuple[
-        NodeReport, ...
-    ] = ()  # of a cluster; then the CPU's share and cores are those of the learner's machine
+    nodes: tuple[NodeReport, ...] = ()  # on a cluster, where `cpu_share` and `cores` are the learner's machine's
     others_share: float = 0.0  # what other programs took of the cores
 
     @property

@@ -29,7 +29,7 @@ def configure(debug: bool) -> None:
         logging.getLogger(name).setLevel(logging.DEBUG if debug else logging.INFO)
 
 
-class _ReaderMayLeave(io.FileIO):
+class _BrokenPipeTolerant(io.FileIO):
     """Drops what is written once the pipe's reader has gone."""
 
     def write(self, data: Any, /) -> int:
@@ -47,12 +47,12 @@ def outlive_readers() -> None:
         old = getattr(sys, name)
         if old is not None and old is getattr(sys, f"__{name}__") and not old.isatty():
             old.flush()
-            file = io.BufferedWriter(_ReaderMayLeave(old.fileno(), "w", closefd=False))
+            file = io.BufferedWriter(_BrokenPipeTolerant(old.fileno(), "w", closefd=False))
             setattr(sys, name, io.TextIOWrapper(file, old.encoding, old.errors, line_buffering=True))
 
 
 def divert_if_asked() -> bool:
-    """To the file that `LOG_FILE` names: the editor loses its pipes whenever Play is pressed. False if that fails."""
+    """Sends output to the file that `LOG_FILE` names, as the editor loses its pipes at Play. False if that fails."""
     if not (path := os.environ.pop(LOG_FILE, "")):
         return True
     try:
@@ -69,7 +69,7 @@ def divert_if_asked() -> bool:
 
 @contextlib.contextmanager
 def live_progress(*, debug: bool) -> Iterator[Callable[[Progress], None]]:
-    """Yields what shows it. Only in a terminal, and not with `debug`, under which players write there too."""
+    """Yields a function that draws progress bars, only in a terminal and without `debug`: then players print too."""
     lines = logging.getLogger(_LOGGERS[0]).handlers
     if debug or not lines or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         yield lambda _: None

@@ -111,7 +111,7 @@ def _footer(progress: Progress) -> str:
 
 
 def _has_blocks(encoding: str) -> bool:
-    """Windows' old console takes any character, but its fonts lack most of the blocks."""
+    """Returns whether block characters can be shown. Windows' old console takes them, but its fonts lack most."""
     if sys.platform == "win32" and not {"WT_SESSION", "TERM_PROGRAM"} & os.environ.keys():
         return False
     try:

@@ -9,7 +9,7 @@ _MOST_POINTS = 200
 
 
 class History:
-    """However long the run, the points are evenly spread over it, and the last is the latest."""
+    """Keeps a bounded number of reward points, evenly spread over the run and ending with the latest."""
 
     def __init__(self) -> None:
         self.elo: float | None = None

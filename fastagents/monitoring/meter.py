@@ -10,7 +10,7 @@ Phase = Literal["waiting", "collecting", "learning", "resting"]
 
 @dataclass(frozen=True, slots=True)
 class Totals:
-    """Seconds of the clock. Start-up, and the wait for Play to be pressed again, count nowhere."""
+    """A run's time by phase, in wall-clock seconds. Start-up and the wait for another Play count nowhere."""
 
     steps: int = 0
     collecting_s: float = 0.0  # players were free to run
@@ -28,11 +28,11 @@ class Totals:
         return Totals(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))
 
     def idle_cores(self, free_cores: float, cpu_s: float) -> float:
-        """While players were free to run, and the run took `cpu_s`. What is idle in an update is no use to them."""
+        """Returns the cores left idle by `cpu_s` of work while players ran. Those idle in an update cannot help."""
         return max(0.0, free_cores - cpu_s / self.collecting_s) if self.collecting_s else 0.0
 
     def shares(self) -> dict[str, float]:
-        """While players are free to run, a collector that is not computing is waiting for them."""
+        """Returns each part's share of the time. While players may run, an idle collector is waiting for them."""
         collection = min(self.collector_s, self.collecting_s)
         parts = {"players": self.collecting_s - collection, "collection": collection, "learning": self.learning_s}
         if self.network_s:
@@ -63,7 +63,7 @@ class Meter:
         self._phase, self._since, self._cpu_since = phase, now, cpu_now
 
     def count(self, steps: int, collector: int, cpu_s: float, collectors: int) -> None:
-        """`cpu_s` is that collector's total; what it spent before its first delivery is start-up."""
+        """Counts a batch. `cpu_s` is its collector's total, of which the part before its first batch is start-up."""
         self._steps += steps
         self._collector_s += (cpu_s - self._cpu_s.get(collector, cpu_s)) / collectors
         self._cpu_s[collector] = cpu_s

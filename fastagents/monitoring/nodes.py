@@ -11,7 +11,7 @@ CROWDED = 0.2  # the share of the CPU from which other programs are worth a ment
 
 @dataclass(frozen=True, slots=True)
 class NodeLoad:
-    """As the node measures it, since its first step."""
+    """The load of a node since its first step, as the node measures it."""
 
     cores: int = 0
     cpu_share: float = 0.0
@@ -35,13 +35,13 @@ class Node:
 
 
 def network_seconds(nodes: Sequence[Node]) -> float:
-    """Each node counts by its share of the steps."""
+    """Returns the nodes' mean wait for the network, each weighted by its share of the steps."""
     return sum(node.load.network_s * node.steps for node in nodes) / max(1, sum(node.steps for node in nodes))
 
 
 @dataclass(frozen=True, slots=True)
 class NodeReport:
-    """Rates and shares are of the whole run's time, so those of the nodes add up."""
+    """One node's line in the report. Rates and shares are of the whole run's time, so those of the nodes add up."""
 
     name: str
     players: int

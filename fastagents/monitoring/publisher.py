@@ -14,11 +14,11 @@ from fastagents.results.folder import PROGRESS, STOP
 from fastagents.system.files import WriteError, remove, write_atomically
 from fastagents_comms.errors import UserError
 
-_BEAT_S = 0.5
+_INTERVAL_S = 0.5
 
 
 class ProgressPublisher:
-    """Has a thread of its own, so that it also works while torch loads or a checkpoint is written."""
+    """Publishes progress on its own thread, so that it also works while torch loads or a checkpoint is written."""
 
     def __init__(self, logs: Path | None, run_id: str, show: Callable[[Progress], None], stop: Callable[[], None]):
         """Without `logs`, progress is only shown."""
@@ -32,10 +32,10 @@ class ProgressPublisher:
 
     @contextlib.contextmanager
     def publishing(self, stop_is_wanted: Callable[[], bool]) -> Iterator[None]:
-        """The last state is written once everything inside has been saved and closed."""
+        """Publishes while the block runs, and writes the last state once everything in it is saved and closed."""
         self._take_stop_file()  # one that an earlier run was too late to see
         self._publish()
-        thread = threading.Thread(target=self._beat, args=(stop_is_wanted,), name="beacon", daemon=True)
+        thread = threading.Thread(target=self._keep_publishing, args=(stop_is_wanted,), name="progress", daemon=True)
         thread.start()
         try:
             yield
@@ -52,8 +52,8 @@ class ProgressPublisher:
             self._take_stop_file()
             self._publish(last=True)
 
-    def _beat(self, stop_is_wanted: Callable[[], bool]) -> None:
-        while not self._ended.wait(_BEAT_S):
+    def _keep_publishing(self, stop_is_wanted: Callable[[], bool]) -> None:
+        while not self._ended.wait(_INTERVAL_S):
             if self._take_stop_file() or stop_is_wanted():
                 self._stop()
             self._publish()

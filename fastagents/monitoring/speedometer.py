@@ -12,7 +12,7 @@ class Speedometer:
         self._smoothed: tuple[float, float] = (0.0, 0.0)
 
     def read(self, step: int, now_s: float) -> float:
-        """Smoothed over the last few summaries, because one may hold an update and the next none."""
+        """Returns steps a second, smoothed over a few summaries, because one may hold an update and the next none."""
         steps, seconds = self._smoothed
         self._smoothed = steps, seconds = 0.8 * steps + step - self._step, 0.8 * seconds + now_s - self._time_s
         self._step, self._time_s = step, now_s

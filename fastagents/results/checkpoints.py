@@ -26,7 +26,7 @@ class DamagedError(UserError):
 
 
 class Checkpoint:
-    """`modules` are the state dicts under ML-Agents' keys; `extras` is whatever else a resume or an export needs."""
+    """Holds state dicts under ML-Agents' keys in `modules`, and whatever else a resume or export needs in `extras`."""
 
     def __init__(self, step: int, modules: dict[str, Any], extras: dict[str, Any]) -> None:
         self.step = step
@@ -41,7 +41,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        """Never runs code from the file."""
+        """Reads and verifies a checkpoint, without ever running code from the file."""
         try:
             _verify(data := path.read_bytes())
             modules = dict(torch.load(io.BytesIO(data), map_location="cpu", weights_only=True))
@@ -69,7 +69,7 @@ class Checkpoint:
 
 
 def _verify(data: bytes) -> None:
-    """torch writes a checksum for each tensor, and never compares it. Its files before 1.6 are not archives."""
+    """Compares the tensors' checksums, which torch writes and never reads. Its files before 1.6 are not archives."""
     if data.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if archive.testzip() or any(member.external_attr & _FOLDER_BIT for member in archive.infolist()):

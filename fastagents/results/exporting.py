@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def export(source: str, results_dir: str, behavior: str | None, package: Version | None, output: Path | None) -> None:
-    """`source` is a run id, or the path of a run, of one behavior's folder or of a checkpoint."""
+    """Exports from `source`: a run id, or the path of a run, of one behavior's folder or of a checkpoint."""
     try:
         path = _locate(source, results_dir)
         one_file = path.is_file()
@@ -58,7 +58,7 @@ def export(source: str, results_dir: str, behavior: str | None, package: Version
 
 
 def write_models(found: Found, latest: Path, best: Path) -> None:
-    """The checkpoint's policy and, if it holds one, its best."""
+    """Exports the checkpoint's policy and, if it holds one, its best policy."""
     _write(found, policy_spec_of(found), latest, best, None)
 
 
@@ -102,7 +102,7 @@ def _locate(source: str, results_dir: str) -> Path:
 
 
 def _last_checkpoints(path: Path, behavior: str | None) -> tuple[list[Found], list[UserError]]:
-    """Also returns why the others cannot be read. One behavior's fault does not hold back the rest."""
+    """Returns each behavior's last checkpoint, and the errors of unreadable ones, which do not hold back the rest."""
     folders = behavior_folders(path)
     status = Status((path if folders else path.parent) / "run_logs", resume=True)
     found, failures = [], []

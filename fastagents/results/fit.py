@@ -58,7 +58,7 @@ def _sensor_changes(before: PolicySpec, now: PolicySpec) -> list[str]:
 
 
 def _form(sensor: ObservationSpec) -> tuple[object, ...]:
-    """No weight depends on how many entities a buffer sensor has room for."""
+    """Returns the part of a sensor's shape that weights depend on, which excludes a buffer sensor's capacity."""
     return ("buffer", sensor.shape[1]) if len(sensor.shape) == 2 else tuple(sensor.shape)
 
 
@@ -67,7 +67,7 @@ def _sensor(sensor: ObservationSpec) -> str:
 
 
 def _described(policy_spec: PolicySpec) -> Traits:
-    """Leaves out the settings that have no effect with its sensors."""
+    """Returns the traits that a policy spec states, without the settings that have no effect with its sensors."""
     network, actions, sensors = policy_spec.network, policy_spec.spec.action_spec, policy_spec.spec.observation_specs
     goals = [sensor.name for sensor in sensors if sensor.observation_type == ObservationType.GOAL_SIGNAL]
     traits: Traits = {

@@ -38,21 +38,21 @@ _NOT_RESULTS = (*(f"run_logs/{name}" for name in (*_PLAYER_LOGS, LOCK, _FORCING,
 class RunFolder:
     def __init__(self, options: RunOptions) -> None:
         self._options = options
-        self._rules = options.checkpoint_settings
-        self.path = run_path(self._rules.results_dir, self._rules.run_id)
+        self._settings = options.checkpoint_settings
+        self.path = run_path(self._settings.results_dir, self._settings.run_id)
         self.logs = self.path / "run_logs"
         # A starting player replaces the log of its number, which may be that of a player in training.
-        self.player_logs = self.logs / _INFERENCE if self._rules.inference else self.logs
+        self.player_logs = self.logs / _INFERENCE if self._settings.inference else self.logs
         self.room = Room()
         self._behaviors = BehaviorFolders(self.path)
-        named = self._rules.run_id != DEMO_RUN_ID or ("checkpoint_settings", "run_id") in options.typed
+        named = self._settings.run_id != DEMO_RUN_ID or ("checkpoint_settings", "run_id") in options.typed
         self._is_unnamed_demo = options.fastagents.demo and not named
 
     def behavior(self, name: str) -> Path:
         return self._behaviors[name]
 
     def check(self) -> None:
-        """Raises if the run may not start. Changes nothing."""
+        """Raises if the run may not start, and changes nothing."""
         try:
             self._check()
         except OSError as error:
@@ -61,32 +61,32 @@ class RunFolder:
             ) from None
 
     def _check(self) -> None:
-        rules = self._rules
-        if rules.resume and not (self.logs.is_dir() or self._holds_a_run()):
+        start = self._settings
+        if start.resume and not (self.logs.is_dir() or self._holds_a_run()):
             raise UserError(f"There is no run to resume in {self.path}. Check --run-id, or leave out --resume.")
-        if self._holds_a_run() and (advice := self._objection()):
-            raise UserError(f"The run id '{rules.run_id}' already has results in {self.path}. {advice}")
+        if self._holds_a_run() and (advice := self._overwrite_advice()):
+            raise UserError(f"The run id '{start.run_id}' already has results in {self.path}. {advice}")
         if (source := self._source()) and not source.is_dir():
             raise UserError(f"There is no run to initialize from in {source}. Check --initialize-from.")
         for name, settings in self._options.behaviors.items():
-            if not (rules.resume and (self.behavior(name) / CHECKPOINT).is_file()):
+            if not (start.resume and (self.behavior(name) / CHECKPOINT).is_file()):
                 self.initial_weights(name, settings)
 
-    def _objection(self) -> str | None:
-        """What to advise if this run may not start in a folder that holds results."""
-        rules = self._rules
-        if rules.inference:
+    def _overwrite_advice(self) -> str | None:
+        """Returns the advice to give if this run may not start in a folder that holds results, or None if it may."""
+        start = self._settings
+        if start.inference:
             listed = [*self._options.behaviors.values(), self._options.default_settings]
-            has_weights = rules.resume or rules.initialize_from or any(one and one.init_path for one in listed)
-            return None if has_weights or rules.force else "Add --resume to watch its model play."
-        if rules.force and not rules.resume:
+            has_weights = start.resume or start.initialize_from or any(one and one.init_path for one in listed)
+            return None if has_weights or start.force else "Add --resume to watch its model play."
+        if start.force and not start.resume:
             return None
         if self._is_unnamed_demo:
             configuration = self.path / _CONFIGURATION
             if configuration.is_file() and configuration.read_bytes().startswith(_DEMO_HEADING):
                 return None
             return "They may be your own, so --demo leaves them alone. Choose a --run-id for the demo."
-        if rules.resume:
+        if start.resume:
             return None
         return "Continue it with --resume, choose another --run-id, or overwrite it with --force."
 
@@ -96,7 +96,7 @@ class RunFolder:
         self.check()
         self.create()
         with contextlib.ExitStack() as stack:
-            if not self._rules.inference:
+            if not self._settings.inference:
                 self._check_writable()
                 stack.enter_context(sole_writer(self.logs))
                 self.check()  # another run may have come and gone meanwhile
@@ -105,8 +105,8 @@ class RunFolder:
             yield
 
     def disown_earlier_run(self, status: Status) -> None:
-        """Before a run that is not resumed writes its first file."""
-        if not self._rules.resume and (checkpoints := list(self.path.glob("*/*.pt"))):
+        """Marks existing checkpoints as a replaced run's. A run that is not resumed calls it before writing a file."""
+        if not self._settings.resume and (checkpoints := list(self.path.glob("*/*.pt"))):
             status.disown(checkpoints)
             with warning_if_unwritten():
                 status.save()
@@ -132,7 +132,7 @@ class RunFolder:
         elif source:
             path = BehaviorFolders(source)[name] / CHECKPOINT
             if not path.is_file() and name not in self._options.behaviors:
-                if not self._rules.inference:
+                if not self._settings.inference:
                     logger.warning("%s has no checkpoint of behavior %s, which starts from scratch.", source, name)
                 return None
         else:
@@ -143,7 +143,7 @@ class RunFolder:
         return path
 
     def clear_events(self, name: str) -> None:
-        """What `--force` deletes. The earlier run's numbered checkpoints stay."""
+        """Deletes a behavior's TensorBoard events, for `--force`. The earlier run's numbered checkpoints stay."""
         for events in self.behavior(name).glob("events.out*"):
             try:
                 events.unlink()
@@ -181,9 +181,9 @@ class RunFolder:
                 remove_drafts(folder)
 
     def _note_forcing(self, stack: contextlib.ExitStack) -> None:
-        """Only a kill leaves the mark behind."""
+        """Marks a forced run as not yet saved, or warns a resume of that mark, which only a kill leaves behind."""
         mark = self.logs / _FORCING
-        if self._rules.resume:
+        if self._settings.resume:
             if mark.exists():
                 logger.warning(
                     "A run with --force was killed before its first checkpoint, so what is resumed from %s may be the "
@@ -196,11 +196,11 @@ class RunFolder:
                 stack.callback(remove, mark)
 
     def _source(self) -> Path | None:
-        source = self._rules.initialize_from
-        return run_path(self._rules.results_dir, source) if source else None
+        source = self._settings.initialize_from
+        return run_path(self._settings.results_dir, source) if source else None
 
     def _holds_a_run(self) -> bool:
-        """What a start that never met a behavior leaves behind does not count."""
+        """Returns whether the folder holds results. The files of a start that never met a behavior do not count."""
         return any(path.is_file() and not any(map(path.match, _NOT_RESULTS)) for path in self.path.rglob("*"))
 
 

@@ -1,4 +1,4 @@
-"""One writer for each run id."""
+"""Allows only one run at a time to write to a run id."""
 
 import logging
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ LOCK = "run.lock"
 
 @contextmanager
 def sole_writer(logs: Path) -> Iterator[None]:
-    """The operating system holds the lock and drops it with the process, so a file left behind means nothing."""
+    """Locks a run's folder. The system drops the lock with the process, so a file left behind means nothing."""
     lock = FileLock(logs / LOCK)
     try:
         lock.acquire(timeout=0)

@@ -1,4 +1,4 @@
-"""From behavior names and run ids to paths that are valid on every system and stay inside the run's folder."""
+"""Turns behavior names and run ids into paths that are valid on every system and stay inside the run's folder."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ _LONGEST, _CUT_TO = 100, 60  # bytes; the path of a numbered checkpoint holds th
 
 
 def file_name(name: str) -> str:
-    """A name from a player as one path component. Ordinary names stay as they are."""
+    """Turns a name from a player into one path component. Ordinary names stay as they are."""
     safe = _for_windows(_LIKE_AN_ESCAPE.sub("%25", name))
     if len(safe.encode()) > _LONGEST:
         return _marked(safe.encode()[:_CUT_TO].decode(errors="ignore"), name)
@@ -22,7 +22,7 @@ def file_name(name: str) -> str:
 
 
 def run_path(results_dir: str, run_id: str) -> Path:
-    """As mlagents-learn joins them, except for what Windows would refuse."""
+    """Joins the results folder and run id as mlagents-learn does, but escapes what Windows would refuse."""
     return Path(results_dir, windows_run_id(PurePath(run_id)) if sys.platform == "win32" else run_id)
 
 
@@ -58,7 +58,7 @@ class BehaviorFolders:
 
 
 def _entries(folder: str) -> set[str]:
-    """What a behavior puts into the run's folder, as Windows and macOS compare it."""
+    """Returns the names that a behavior takes in the run's folder, as Windows and macOS compare them."""
     folded = unicodedata.normalize("NFD", folder).casefold()
     return {folded, f"{folded}.onnx", f"{folded}-best.onnx"}
 

@@ -1,4 +1,4 @@
-"""The policy spec that a checkpoint of mlagents-learn lacks, from the model and the configuration saved with it."""
+"""Recovers the policy spec that a checkpoint of mlagents-learn lacks, from the model and config saved with it."""
 
 import itertools
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class LeftoverError(UserError):
 
 
 def mlagents_policy_spec(path: Path, checkpoint: Checkpoint) -> PolicySpec:
-    """Only one that, with the checkpoint's weights, acts as the model does."""
+    """Returns the spec that, with the checkpoint's weights, acts as the saved model does. Raises if none does."""
     folder = path.absolute().parent
     configuration = folder.parent / "configuration.yaml"
     models = (path.with_suffix(".onnx"), folder / f"{folder.name}-{checkpoint.step}.onnx")
@@ -72,10 +72,10 @@ def _refusal(path: Path, cause: str) -> UserError:
 def _session(model: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(_without_chance(model), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(_deterministic(model), options, providers=["CPUExecutionProvider"])
 
 
-def _without_chance(model: bytes) -> bytes:
+def _deterministic(model: bytes) -> bytes:
     """Makes the sampled actions the likeliest ones. Models before mlagents 0.28 have no deterministic outputs."""
     proto = onnx.load_from_string(model)
     for node in proto.graph.node:

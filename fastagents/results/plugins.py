@@ -53,7 +53,7 @@ class StatsSummary:
 
 
 class Plugins:
-    """A plugin that fails is dropped with a warning, and the run goes on."""
+    """Calls the installed stats writers. One that fails is dropped with a warning, and the run goes on."""
 
     def __init__(self, options: RunOptions, folder: Path) -> None:
         self._writers: list[tuple[str, Any]] = []
@@ -99,7 +99,7 @@ class Plugins:
 
 
 def _run_options(options: RunOptions, folder: Path) -> Any:
-    """`configuration.yaml` with its keys as attributes, and the additions that plugins of mlagents-learn read."""
+    """Returns `configuration.yaml` with its keys as attributes, and the additions that mlagents plugins read."""
     view = _view(to_document(options))
     view.as_dict = lambda: to_document(options)
     view.checkpoint_settings.write_path = str(folder)

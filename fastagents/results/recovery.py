@@ -30,7 +30,7 @@ class Found:
             logger.warning("%s. Falling back to %s, of step %d.", "; ".join(findings), self.path, self.checkpoint.step)
 
     def set_damaged_aside(self) -> None:
-        """Under names that no save replaces and no pruning deletes."""
+        """Renames the damaged checkpoints to names that no save replaces and no pruning deletes."""
         for path in (error.path for error in self.damaged):
             names = (
                 path.with_name(f"{path.name}.damaged{number if number > 1 else ''}") for number in itertools.count(1)
@@ -44,7 +44,7 @@ class Found:
 
 
 def behavior_folders(run: Path) -> list[Path]:
-    """Those that hold a checkpoint."""
+    """Returns the folders of a run that hold a checkpoint."""
     return sorted({path.parent for path in run.glob("*/*.pt")})
 
 
@@ -55,10 +55,10 @@ def own_behavior_folders(run: Path, status: Status) -> list[Path]:
 
 
 def last_checkpoint(folder: Path, status: Status) -> Found | None:
-    """None if the run has saved none. Raises if all of them are damaged. Changes nothing."""
+    """Finds the last usable checkpoint, or None if none was saved. Raises if all are damaged. Changes nothing."""
     damaged: list[DamagedError] = []
 
-    def first_sound(*paths: Path) -> Found | None:
+    def first_readable(*paths: Path) -> Found | None:
         for path in paths:
             if path.is_file() and not status.is_of_earlier_run(path):
                 try:
@@ -67,9 +67,9 @@ def last_checkpoint(folder: Path, status: Status) -> Found | None:
                     damaged.append(error)
         return None
 
-    if found := first_sound(folder / CHECKPOINT):
+    if found := first_readable(folder / CHECKPOINT):
         return found
-    if others := [found for found in (first_sound(folder / AUTOSAVE), first_sound(*_numbered(folder))) if found]:
+    if others := [found for found in (first_readable(folder / AUTOSAVE), first_readable(*_numbered(folder))) if found]:
         return max(others, key=lambda found: found.checkpoint.step)
     if damaged:
         raise UserError(
@@ -80,7 +80,7 @@ def last_checkpoint(folder: Path, status: Status) -> Found | None:
 
 
 def _numbered(folder: Path) -> list[Path]:
-    """The latest first."""
+    """Returns a behavior's numbered checkpoints, the latest first."""
     pattern = re.compile(rf"{re.escape(folder.name)}-([0-9]+)\.pt")
     steps = {path: int(found[1]) for path in folder.glob("*.pt") if (found := pattern.fullmatch(path.name))}
     return sorted(steps, key=steps.__getitem__, reverse=True)

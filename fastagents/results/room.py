@@ -1,4 +1,4 @@
-"""Makes room on a full disk for a run's last save."""
+"""Frees space on a full disk for a run's last save."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,11 @@ class Room:
     """Lets any behavior of a run use the disk space that the old checkpoints of all of them hold."""
 
     def __init__(self) -> None:
-        self._givers: list[Callable[[], bool]] = []
+        self._deleters: list[Callable[[], bool]] = []
 
-    def add(self, giver: Callable[[], bool]) -> None:
-        """`giver` deletes one checkpoint, and returns False if it has none to spare."""
-        self._givers.append(giver)
+    def add(self, deleter: Callable[[], bool]) -> None:
+        """Registers a function that deletes one checkpoint, and returns False if it has none to spare."""
+        self._deleters.append(deleter)
 
     def make_for(self, write: Callable[[], None]) -> None:
         """Repeats `write` until it fits or nothing is left to spare."""
@@ -21,7 +21,7 @@ class Room:
             try:
                 write()
             except WriteError as error:
-                if not (error.disk_is_full and any(give() for give in self._givers)):
+                if not (error.disk_is_full and any(delete() for delete in self._deleters)):
                     raise
             else:
                 return

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 class CheckpointFiles:
-    """`checkpoint.pt` always has a twin to fall back on. Nothing is deleted until its successor is on the disk.
+    """Keeps a spare copy of `checkpoint.pt` to fall back on, and deletes nothing until its successor is on the disk.
 
     Both rules give way when a final save finds the disk full.
     """
@@ -32,25 +32,25 @@ class CheckpointFiles:
         self._play_stopped_at: int | None = None
         self._is_peers: dict[int, bool] = {}  # by step, so that each kept file is opened once at most
         self._room = room or Room()
-        self._room.add(self._give_up_oldest)
+        self._room.add(self._delete_oldest)
 
     def autosave(self, checkpoint: Checkpoint) -> None:
-        """Has no number, so it takes none of the places that `keep_checkpoints` counts."""
+        """Saves a checkpoint without a number, so that it takes none of the places that `keep_checkpoints` counts."""
         self._write(checkpoint, self._folder / AUTOSAVE)
         self._status.save()
         logger.debug("Saved step %d to %s.", checkpoint.step, self._folder / CHECKPOINT)
 
     def save(self, checkpoint: Checkpoint, model: bytes, reward: float | None, *, final: bool) -> None:
-        """`final` also puts the model where Unity users look for it, beside the behavior's folder.
+        """Saves a numbered checkpoint and model. `final` also puts the model beside the folder, where users look.
 
-        A final save that another follows was made when Play stopped. It gives way, so that it pushes no others out.
+        A final save that another follows was made when Play stopped. It is deleted, to push no others out.
         """
         try:
             self._save(checkpoint, model, reward, final=final)
         except WriteError as error:
             if not (final and error.disk_is_full):
                 raise
-            self._save_without_twin(checkpoint, model, reward)
+            self._save_without_spare(checkpoint, model, reward)
 
     def _save(self, checkpoint: Checkpoint, model: bytes, reward: float | None, *, final: bool) -> None:
         def attempt(write: Callable[[], None]) -> None:
@@ -60,7 +60,7 @@ class CheckpointFiles:
                 write()
 
         numbered_model, weights = self._file(checkpoint.step, "onnx"), self._file(checkpoint.step, "pt")
-        attempt(lambda: self._vacate(weights))
+        attempt(lambda: self._keep_foreign_checkpoint(weights))
         attempt(lambda: self._write(checkpoint, weights))
         self._is_peers[checkpoint.step] = False
         remove(self._folder / AUTOSAVE)
@@ -83,10 +83,10 @@ class CheckpointFiles:
             except WriteError as error:
                 if not (final and error.disk_is_full):
                     raise
-                logger.warning("%s", error)  # a resume can do without it, so it is not worth the last twin
+                logger.warning("%s", error)  # a resume can do without it, so it is not worth the last spare copy
 
-    def _save_without_twin(self, checkpoint: Checkpoint, model: bytes, reward: float | None) -> None:
-        """Writes only the model for Unity and `checkpoint.pt`, in the room that the last twin held."""
+    def _save_without_spare(self, checkpoint: Checkpoint, model: bytes, reward: float | None) -> None:
+        """Writes only the model for Unity and `checkpoint.pt`, in the space that the last spare copy held."""
         latest = self._folder / CHECKPOINT
         if latest.is_file() and not self._status.is_of_earlier_run(latest):
             self._drop(self._own_entries())
@@ -101,14 +101,14 @@ class CheckpointFiles:
         with warning_if_unwritten():
             self._status.save()
 
-    def _give_up_oldest(self) -> bool:
-        if not (spare := self._own_entries()[:-1]):
+    def _delete_oldest(self) -> bool:
+        if not (older := self._own_entries()[:-1]):
             return False
-        self._drop(spare[:1])
-        logger.warning("The disk is full, so %s was deleted to make room.", self._file(spare[0]["steps"], "pt"))
+        self._drop(older[:1])
+        logger.warning("The disk is full, so %s was deleted to make room.", self._file(older[0]["steps"], "pt"))
         return True
 
-    def _vacate(self, weights: Path) -> None:
+    def _keep_foreign_checkpoint(self, weights: Path) -> None:
         """Keeps the checkpoint of the same step that mlagents-learn or a replaced run may have left."""
         if is_peers(weights):
             keep_numbered(weights)
@@ -123,22 +123,22 @@ class CheckpointFiles:
             logger.info("Kept the replaced run's %s as %s.", weights.name, weights.with_stem(stem))
 
     def adopt(self, step: int) -> None:
-        """A kill may have come between a checkpoint and its entry in the status, without which it is never pruned."""
+        """Lists a checkpoint in the status if a kill came before its entry, without which it is never pruned."""
         weights = self._file(step, "pt")
         listed = any(entry["steps"] == step for entry in self._entries())
         if not listed and weights.is_file() and not self._status.is_of_earlier_run(weights):
             self._list(step, None)
 
-    def _write(self, checkpoint: Checkpoint, twin: Path) -> None:
-        data, existed = checkpoint.to_bytes(), twin.exists()
-        write_atomically(twin, data)
+    def _write(self, checkpoint: Checkpoint, spare: Path) -> None:
+        data, existed = checkpoint.to_bytes(), spare.exists()
+        write_atomically(spare, data)
         try:
             write_atomically(self._folder / CHECKPOINT, data)
         except WriteError:
             if not existed:
-                remove(twin)
+                remove(spare)
             raise
-        self._status.note_checkpoint([twin, self._folder / CHECKPOINT], checkpoint.extras.get("lessons", {}))
+        self._status.note_checkpoint([spare, self._folder / CHECKPOINT], checkpoint.extras.get("lessons", {}))
 
     def _entries(self) -> list[dict[str, Any]]:
         return list(self._status.get(self._name, "checkpoints", []))
@@ -153,7 +153,7 @@ class CheckpointFiles:
             self._drop(self._own_entries()[: -self._keep])
 
     def _own_entries(self) -> list[dict[str, Any]]:
-        """Those that may be deleted, the oldest first."""
+        """Returns the entries that may be deleted, the oldest first."""
         entries = self._entries()
         for step in {entry["steps"] for entry in entries} - self._is_peers.keys():
             self._is_peers[step] = is_peers(self._file(step, "pt"))
@@ -166,7 +166,7 @@ class CheckpointFiles:
         self._status.set(self._name, "checkpoints", [entry for entry in self._entries() if entry not in entries])
 
     def _file(self, step: int, suffix: str) -> Path:
-        """By step, not by an entry's paths: in a copied run those still name the original's files."""
+        """Names a file by its step and not by an entry's paths, which in a copied run still name the original's."""
         return self._folder / f"{self._folder.name}-{step}.{suffix}"
 
 

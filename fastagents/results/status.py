@@ -27,7 +27,7 @@ class Status:
         self._sections.setdefault(name, {})[key] = value
 
     def take_lessons(self, lessons: Mapping[str, int]) -> None:
-        """Those of the checkpoint being resumed, except where someone has changed `lesson_num` since our last save."""
+        """Adopts the resumed checkpoint's lessons, except where someone changed `lesson_num` since our last save."""
         saved = self.get(_OURS, "saved_lessons", {})
         for name, number in lessons.items():
             if self.get(name, "lesson_num") in (None, saved.get(name)):
@@ -63,7 +63,7 @@ class Status:
 
 
 def _checked(section: dict[str, Any]) -> dict[str, Any]:
-    """Users edit this file, to pick a lesson for one. A slip must show at the start, not at some later save."""
+    """Validates a section. Users edit the file, to pick a lesson, and a slip must show at the start, not at a save."""
     counts = [section.get("lesson_num", 0), *(entry["steps"] for entry in section.get("checkpoints", []))]
     if not all(isinstance(n, int) and n >= 0 for n in counts) or not isinstance(section.get("elo", 0), int | float):
         raise ValueError
@@ -77,7 +77,7 @@ def _label(checkpoint: Path) -> str:
 
 
 def _fingerprint(checkpoint: Path) -> int | None:
-    """Of the content, from the checksums that the archive lists."""
+    """Returns a checksum of a checkpoint's content, from the checksums that its archive lists."""
     try:
         with zipfile.ZipFile(checkpoint) as archive:
             return zlib.crc32(b"".join(member.CRC.to_bytes(4, "little") for member in archive.infolist()))

@@ -17,7 +17,7 @@ OUR_KEY = "fastagents"  # the one key of a checkpoint that mlagents-learn does n
 
 
 def is_peers(checkpoint: Path) -> bool:
-    """Without loading its tensors. A missing or damaged file is nobody's."""
+    """Returns whether mlagents-learn wrote a checkpoint, without loading tensors. False if it is missing or damaged."""
     try:
         with zipfile.ZipFile(checkpoint) as archive:
             indices = [name for name in archive.namelist() if name.endswith("/data.pkl")]
@@ -27,26 +27,26 @@ def is_peers(checkpoint: Path) -> bool:
 
 
 def keep_run(run: Path) -> None:
-    """The files that every run replaces. Calling it again copies nothing until mlagents-learn has run again."""
+    """Backs up the files that every run replaces. A second call copies nothing until mlagents-learn has run again."""
     files = []
     for checkpoint in sorted(run.glob(f"*/{CHECKPOINT}")):
         if is_peers(checkpoint) and not _is_kept(run, checkpoint):
             files += [Path(f"{checkpoint.parent}.onnx"), checkpoint]
     # mlagents-learn writes these three together as it exits, and only the timers say whose they are.
     timers = run / "run_logs" / "timers.json"
-    new_timers = timers.is_file() and _has_peers_timers(timers) and not _is_kept(run, timers)
+    new_timers = timers.is_file() and _has_mlagents_timers(timers) and not _is_kept(run, timers)
     if new_timers or (files and not timers.is_file()):
         files = [run / "configuration.yaml", timers.with_name("training_status.json"), *files, timers]
     _keep(run, files)
 
 
 def keep_numbered(checkpoint: Path) -> None:
-    """For a numbered checkpoint that is about to be written, should mlagents-learn have saved the same step."""
+    """Backs up a numbered checkpoint that is about to be overwritten, if mlagents-learn saved it."""
     if is_peers(checkpoint):
         _keep(checkpoint.parents[1], [checkpoint.with_suffix(".onnx"), checkpoint])
 
 
-def _has_peers_timers(path: Path) -> bool:
+def _has_mlagents_timers(path: Path) -> bool:
     try:
         return "fastagents_version" not in json.loads(path.read_bytes())["metadata"]
     except (OSError, ValueError, KeyError, TypeError):
@@ -67,7 +67,7 @@ def _is_kept(run: Path, file: Path) -> bool:
 
 
 def _keep(run: Path, files: list[Path]) -> None:
-    """Into the newest backup, or into a new one if that would replace anything."""
+    """Copies files into the newest backup, or into a new one if that would replace anything."""
     names = [file.relative_to(run) for file in files if file.is_file()]
     if not names:
         return

@@ -13,13 +13,13 @@ _CREDIT_S = 0.5  # how long an idle spell may be made up for afterwards
 
 
 def limit_in_cores(limit: str, cores: int) -> float:
-    """`limit` is "50%" or a number of cores."""
+    """Converts a limit, which is "50%" or a number of cores, to cores."""
     wanted = float(limit[:-1]) / 100 * cores if limit.endswith("%") else float(limit)
     return min(wanted, cores)
 
 
 def lower_priority() -> None:
-    """Of this process, and of the threads and children that it starts from now on."""
+    """Lowers the priority of this process, and of the threads and children that it starts from now on."""
     process = psutil.Process()
     with contextlib.suppress(psutil.Error):
         if sys.platform != "win32":
@@ -43,7 +43,7 @@ def confine(cores: float) -> bool:
 
 
 class Governor:
-    """Says when players must rest for the run's average to stay within its cores."""
+    """Tells when players must pause for the run's average CPU use to stay within its cores."""
 
     def __init__(self, cores: float, cpu_s: Callable[[], float], clock: Callable[[], float] = time.monotonic) -> None:
         self._cores = cores

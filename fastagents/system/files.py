@@ -31,7 +31,7 @@ class WriteError(UserError):
 
 @contextlib.contextmanager
 def warning_if_unwritten() -> Iterator[None]:
-    """For files that are not worth ending a run for."""
+    """Turns a WriteError into a warning, for files that are not worth ending a run for."""
     try:
         yield
     except WriteError as error:
@@ -39,7 +39,7 @@ def warning_if_unwritten() -> Iterator[None]:
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Unless it is `durable`, a power cut may lose it."""
+    """Replaces a file in one step, through a temporary one. Unless it is `durable`, a power cut may lose it."""
     draft = path.with_name(f"{path.name}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -61,20 +61,20 @@ def write_json(path: Path, document: Any) -> None:
 
 
 def remove(path: Path) -> None:
-    """If it can."""
+    """Deletes a file, and ignores any failure."""
     with contextlib.suppress(OSError):
         path.unlink()
 
 
 def remove_drafts(folder: Path) -> None:
-    """Those that a killed run left."""
+    """Deletes the temporary files that a killed run left in a folder."""
     for pattern in _DRAFTS:
         for draft in folder.glob(pattern):
             remove(draft)
 
 
 def rename_patiently(draft: Path, path: Path) -> None:
-    """On Windows a virus scanner or Unity's importer may hold either file for a moment."""
+    """Renames a file, with retries: on Windows a virus scanner or Unity's importer may hold either for a moment."""
     for _ in range(_REPLACE_TRIES - 1):
         with contextlib.suppress(PermissionError):
             draft.replace(path)

@@ -35,9 +35,9 @@ class Plan:
 
 
 def make_plan(own: OwnSettings, players: int, *, overlap: bool, cores: int | None = None) -> Plan:
-    """A collector serves thousands of messages a second, so most cores are left to the players.
+    """Divides the cores. A collector serves thousands of messages a second, so most are left to the players.
 
-    Players rest while the learner works, unless they `overlap`, so it gets every core that has its own arithmetic.
+    Players rest while the learner works, unless they `overlap`, so it gets every physical core.
     """
     cores = cores or usable_cores()
     limit = limit_in_cores(own.cpu_limit, cores) if own.cpu_limit else None
@@ -52,7 +52,7 @@ def make_plan(own: OwnSettings, players: int, *, overlap: bool, cores: int | Non
 
 
 def plan_for_cluster(plan: Plan, own: OwnSettings, players: int, collectors: int) -> Plan:
-    """Each node has made its own plan for its collectors, which leaves this machine's cores to the learner."""
+    """Gives this machine's cores to the learner, since each node has made its own plan for its collectors."""
     threads = own.torch_threads or plan.most_torch_threads
     return replace(plan, players=players, collectors=collectors, torch_threads=threads, learner_first=False)
 

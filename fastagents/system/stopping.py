@@ -1,4 +1,4 @@
-"""Turns Ctrl+C and its kin into a request, so that however often they come, the save is finished."""
+"""Turns Ctrl+C and other stop signals into a request, so that however often they come, the save is finished."""
 
 import signal
 import sys
@@ -13,12 +13,12 @@ _CTRL_CLOSE_EVENT = 2  # logging off and shutting down come after it
 
 @dataclass(frozen=True, slots=True)
 class StopRequest:
-    """Save, export and end the run."""
+    """Asks the run to save, export and end."""
 
 
 @contextmanager
 def stop_requests(deliver: Callable[[StopRequest], None]) -> Iterator[None]:
-    """A hang-up that is being ignored, as under nohup, stays ignored."""
+    """Delivers stop signals as requests during the block. One that is ignored, as under nohup, stays ignored."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -16,7 +16,7 @@ _GPU_QUERY = ["--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """CPU seconds are totals since the start. Memory is resident, so a library counts once in each process."""
+    """One sample. CPU seconds are totals since the start. Memory is resident, so libraries count in each process."""
 
     learner_cpu_s: float = 0.0
     collectors_cpu_s: float = 0.0
@@ -31,14 +31,14 @@ class Usage:
         return self.learner_cpu_s + self.collectors_cpu_s + self.players_cpu_s
 
     def cores_since(self, first: "Usage", cores: float) -> tuple[float, float]:
-        """How many of these cores the run has used on average, and how many no other program has."""
+        """Returns how many of these cores the run has used on average, and how many no other program has."""
         seconds = max(self.time_s - first.time_s, 1e-3)
         used = min(cores, (self.cpu_s - first.cpu_s) / seconds)
         return used, min(cores, used + (self.machine_idle_s - first.machine_idle_s) / seconds)
 
 
 class UsageMonitor:
-    """This process's children are the collectors. Whatever has Unity's port argument, or is below one, is a player."""
+    """Samples this process's children. One with Unity's port argument, or below one, is a player; others collect."""
 
     def __init__(self) -> None:
         self._own = psutil.Process()
@@ -61,7 +61,7 @@ class UsageMonitor:
         self._gpu = index
 
     def read(self, *, survey: bool = False) -> Usage:
-        """`survey` looks for new processes first, which is slow on Windows."""
+        """Takes a sample. `survey` looks for new processes first, which is slow on Windows."""
         with self._lock:
             if survey:
                 self._survey()

@@ -33,7 +33,7 @@ class Results:
 
 
 def read_results(folder: Path, progress: Progress, *, inference: bool) -> Results:
-    """A run that only infers writes nothing, so what its folder holds is another run's."""
+    """Reads a run's results. A run that only infers writes nothing, so its folder's files are another run's."""
     folders, bottleneck = BehaviorFolders(folder), None
     if not inference:
         with contextlib.suppress(OSError, ValueError):

@@ -87,7 +87,7 @@ def _run(options: RunOptions, exchange: Path, *, quiet: bool) -> Progress:
 
 
 def _read(output: Iterable[str], lines: queue.SimpleQueue[str]) -> None:
-    """The last is empty."""
+    """Queues each line of the output, and then an empty string to mark its end."""
     for line in itertools.chain(output, [""]):
         lines.put(line)
 

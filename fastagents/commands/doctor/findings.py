@@ -43,12 +43,12 @@ def warning(topic: str, text: str, fix: str) -> Finding:
 
 
 def failure(topic: str, text: str, fix: str = "") -> Finding:
-    """Without `fix`, the text names it, as that of a UserError does."""
+    """Makes a failed finding. Without `fix`, the text must name the fix, as that of a UserError does."""
     return Finding(Verdict.FAILED, topic, text, fix)
 
 
 def show(findings: Iterable[Finding]) -> list[Finding]:
-    """Prints each as soon as it is known."""
+    """Prints each finding as soon as it is known, and returns them all."""
     shown = []
     for finding in findings:
         print(finding, flush=True)

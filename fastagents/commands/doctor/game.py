@@ -1,4 +1,4 @@
-"""Judges what a survey found."""
+"""Checks what random play showed of a game."""
 
 from collections.abc import Iterator
 
@@ -54,7 +54,7 @@ def _check_values(seen: SeenBehavior, target: Target) -> Iterator[Finding]:
     name = shorten(seen.name)
     if bad := seen.bad_value:
         yield failure("Values", f"In {name}, {bad.what} is {bad.problem}. {bad.consequence}", bad.fix)
-    if seen.decisions <= seen.agents:  # one look says too little
+    if seen.decisions <= seen.agents:  # one decision for each agent says too little
         return
     for index, sensor in enumerate(seen.spec.observation_specs):
         if all(sensor.shape) and not seen.peaks[index]:

@@ -9,7 +9,7 @@ from fastagents_trainers.devices.install import Card, how_to_use
 
 
 def check_gpu(torch: Mapping[str, Any], card: Card | None) -> Finding:
-    """`torch` holds the facts of its trial, and `card` is what the driver reports."""
+    """Checks the GPU. `torch` holds the facts from its trial import, and `card` is what the driver reports."""
     if torch["device"] == "cuda":
         driver = f", driver {card.driver}" if card else ""
         return ok("GPU", f"{torch['name']}, {torch['memory'] / 2**30:.0f} GB{driver}, CUDA {torch['cuda']}")

@@ -32,13 +32,13 @@ LIBRARIES = {
 
 
 def check_installation() -> Iterator[Finding]:
-    """The topic of a library's finding is its key in `LIBRARIES`."""
+    """Checks Python, each library and the GPU. The topic of a library's finding is its key in `LIBRARIES`."""
     yield check_python((sys.version_info.major, sys.version_info.minor), 64 if sys.maxsize > 2**32 else 32)
     yield ok("fastagents", __version__)
-    if peer := _installed("mlagents"):
+    if version := _installed("mlagents"):
         yield warning(
             "mlagents",
-            f"{peer} is in this environment too. It needs old releases of numpy, protobuf and grpcio, "
+            f"{version} is in this environment too. It needs old releases of numpy, protobuf and grpcio, "
             "so one of the two will not work.",
             "Keep this environment for mlagents, and install fastagents in a new one (python -m venv NAME).",
         )
@@ -88,7 +88,7 @@ def _installed(name: str) -> str | None:
 
 
 def _oldest_allowed(name: str) -> str | None:
-    """Installing another package can downgrade a library, and pip only warns of that."""
+    """Returns the oldest release that we require, since pip only warns when another package downgrades a library."""
     requirements = (metadata.requires("fastagents") or []) if _installed("fastagents") else []
     return next((found[1] for line in requirements if (found := re.match(rf"{name} *>= *([\d.]+)", line))), None)
 

@@ -37,7 +37,7 @@ def check_hardware() -> Iterator[Finding]:
 
 
 def check_ports(target: Target) -> Iterator[Finding]:
-    """Those that the game would use; with no game, those of both the editor and builds."""
+    """Checks the ports that the game would use or, with no game, those of both the editor and builds."""
     reserved = _RESERVED if sys.platform == "win32" else ""
     if target.options.uses_editor:
         if _is_free(ports.EDITOR_PORT):

@@ -11,7 +11,7 @@ _SINGLE_QUOTE = re.compile("['\u2018-\u201b]")  # PowerShell takes curly ones to
 
 
 def command_line(words: Sequence[str], platform: str = sys.platform) -> str:
-    """On Windows it suits both cmd and PowerShell if it can, and otherwise says that it is for PowerShell."""
+    """Quotes a command. On Windows it suits both cmd and PowerShell if it can, or says that it is for PowerShell."""
     if platform != "win32":
         return shlex.join(words)
     if not any(_LIVE_IN_DOUBLE_QUOTES.search(word) for word in words if not _BARE.fullmatch(word)):

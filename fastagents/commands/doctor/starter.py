@@ -31,7 +31,7 @@ def starting_config(survey: Survey) -> str:
 
 
 def image_encoder(sides: Sequence[int]) -> tuple[EncoderType, str]:
-    """One encoder serves all of a behavior's images. Returns it with the reason."""
+    """Chooses the one encoder that serves all of a behavior's images, and returns it with the reason."""
     least = min(sides)
     if least >= 20:
         return "simple", "resnet sees more and is much slower"
@@ -108,7 +108,7 @@ def _self_play(seen: SeenBehavior, opponents: float) -> Iterator[str]:
 
 
 def _opponents(seen: SeenBehavior, behaviors: Sequence[SeenBehavior]) -> float:
-    """How many agents one of its teams plays against: its other teams, or else other one-team behaviors."""
+    """Counts the agents that one of its teams plays against: its other teams, or else other one-team behaviors."""
     if len(seen.teams) > 1:
         return seen.agents * (1 - 1 / len(seen.teams))
     return sum(other.agents for other in behaviors if len(other.teams) == 1 and other.teams.keys() != seen.teams.keys())

@@ -36,7 +36,7 @@ def add_target_flags(parser: argparse.ArgumentParser, *, required: bool) -> None
 
 
 def parse_with_target(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argparse.Namespace, Target]:
-    """Exits as argparse does."""
+    """Parses a command line that may name a game. On a mistake it exits, as argparse does."""
     cut = argv.index(_TAKES_THE_REST) if _TAKES_THE_REST in argv else len(argv)
     flags = parser.parse_args(argv[:cut])
     env_args = [*(flags.env_args or ()), *argv[cut + 1 :]]

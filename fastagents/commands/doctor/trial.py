@@ -21,7 +21,7 @@ class Outcome:
 
 
 def try_module(module: str) -> Outcome:
-    """For torch, the facts describe the device that a run would choose."""
+    """Imports a module in a child process. For torch, the facts describe the device that a run would choose."""
     command = [sys.executable, "-c", _START, module, *sys.path]
     try:
         child = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_S)
@@ -31,12 +31,12 @@ def try_module(module: str) -> Outcome:
     if marked:
         return Outcome(**json.JSONDecoder().raw_decode(answer)[0])
     code = f"0x{child.returncode:08X}" if child.returncode > 255 else child.returncode  # as Windows names them
-    last_words = child.stderr.decode(errors="replace").strip().splitlines()[-1:]
-    return Outcome(": ".join([f"it ended Python with code {code}", *last_words]))
+    last_line = child.stderr.decode(errors="replace").strip().splitlines()[-1:]
+    return Outcome(": ".join([f"it ended Python with code {code}", *last_line]))
 
 
 def attempt(module: str) -> None:
-    """The child's side."""
+    """Runs in the child process: imports the module and prints the outcome as JSON."""
     try:
         importlib.import_module(module)
         answer: dict[str, Any] = {"facts": _use_torch() if module == "torch" else {}}
