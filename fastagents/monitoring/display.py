@@ -38,7 +38,7 @@ class Display(logging.Handler):
 
     def show(self, progress: Progress) -> None:
         try:
-            self._live.update(picture(progress, self._console.width, plain=self._plain), refresh=True)
+            self._live.update(render(progress, self._console.width, plain=self._plain), refresh=True)
         except OSError:  # the terminal has closed, and the run must still be saved
             self._console.quiet = True
 
@@ -57,7 +57,7 @@ class Display(logging.Handler):
         super().close()
 
 
-def picture(progress: Progress, width: int, *, plain: bool) -> RenderableType:
+def render(progress: Progress, width: int, *, plain: bool) -> RenderableType:
     names = [Text(shorten(behavior.name, _LONGEST_NAME), "bold") for behavior in progress.behaviors]
     indent = max((name.cell_len for name in names), default=0) + 2
     lines = [Text()]

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 
 from fastagents.results.checkpoints import Checkpoint, DamagedError
+from fastagents.results.mlagents_models import LeftoverError, mlagents_policy_spec
 from fastagents.results.names import model_path, run_path
-from fastagents.results.peer_models import LeftoverError, mlagents_policy_spec
 from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents.system.files import write_atomically

@@ -92,8 +92,8 @@ class Plugins:
             yield
         except (Exception, SystemExit) as error:
             self._writers = [entry for entry in self._writers if entry[1] is not writer]
-            needs_peer = isinstance(error, ImportError) and (error.name or "").partition(".")[0] == "mlagents"
-            fix = "Take out its imports from mlagents: it needs no base class" if needs_peer else "--debug shows where"
+            needs_base = isinstance(error, ImportError) and (error.name or "").partition(".")[0] == "mlagents"
+            fix = "Take out its imports from mlagents: it needs no base class" if needs_base else "--debug shows where"
             logger.warning("The stats writer '%s' failed with %r, and is left out. %s.", name, error, fix)
             logger.debug("Its traceback:", exc_info=True)
 

@@ -12,7 +12,7 @@ from fastagents.results.folder import AUTOSAVE, CHECKPOINT
 from fastagents.results.names import model_path
 from fastagents.results.room import Room
 from fastagents.results.status import Status
-from fastagents.results.takeover import is_peers, keep_numbered
+from fastagents.results.takeover import is_from_mlagents, keep_numbered
 from fastagents.system.files import WriteError, remove, rename_patiently, warning_if_unwritten, write_atomically
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class CheckpointFiles:
         self._status = status
         self._keep = keep
         self._play_stopped_at: int | None = None
-        self._is_peers: dict[int, bool] = {}  # by step, so that each kept file is opened once at most
+        self._from_mlagents: dict[int, bool] = {}  # by step, so that each kept file is opened once at most
         self._room = room or Room()
         self._room.add(self._delete_oldest)
 
@@ -62,7 +62,7 @@ class CheckpointFiles:
         numbered_model, weights = self._file(checkpoint.step, "onnx"), self._file(checkpoint.step, "pt")
         attempt(lambda: self._keep_foreign_checkpoint(weights))
         attempt(lambda: self._write(checkpoint, weights))
-        self._is_peers[checkpoint.step] = False
+        self._from_mlagents[checkpoint.step] = False
         remove(self._folder / AUTOSAVE)
         entry = self._list(checkpoint.step, reward)
         try:
@@ -110,7 +110,7 @@ class CheckpointFiles:
 
     def _keep_foreign_checkpoint(self, weights: Path) -> None:
         """Keeps the checkpoint of the same step that mlagents-learn or a replaced run may have left."""
-        if is_peers(weights):
+        if is_from_mlagents(weights):
             keep_numbered(weights)
         elif weights.is_file() and self._status.is_of_earlier_run(weights):
             stems = (f"{weights.stem}-replaced{number if number > 1 else ''}" for number in itertools.count(1))
@@ -155,9 +155,9 @@ class CheckpointFiles:
     def _own_entries(self) -> list[dict[str, Any]]:
         """Returns the entries that may be deleted, the oldest first."""
         entries = self._entries()
-        for step in {entry["steps"] for entry in entries} - self._is_peers.keys():
-            self._is_peers[step] = is_peers(self._file(step, "pt"))
-        return [entry for entry in entries if not self._is_peers[entry["steps"]]]
+        for step in {entry["steps"] for entry in entries} - self._from_mlagents.keys():
+            self._from_mlagents[step] = is_from_mlagents(self._file(step, "pt"))
+        return [entry for entry in entries if not self._from_mlagents[entry["steps"]]]
 
     def _drop(self, entries: list[dict[str, Any]]) -> None:
         for entry in entries:

@@ -11,7 +11,7 @@ from typing import Any
 from fastagents.system.files import write_json
 from fastagents_comms.errors import UserError
 
-PEER_VERSION = "1.1.0"  # the release of mlagents whose files these are
+MLAGENTS_VERSION = "1.1.0"  # the release of mlagents whose files these are
 _OURS = "fastagents"  # a section that mlagents-learn carries along unread
 
 
@@ -48,7 +48,7 @@ class Status:
 
     def save(self) -> None:
         self.set("metadata", "stats_format_version", "0.3.0")
-        self.set("metadata", "mlagents_version", PEER_VERSION)
+        self.set("metadata", "mlagents_version", MLAGENTS_VERSION)
         self.set("metadata", "torch_version", metadata.version("torch"))
         write_json(self._path, self._sections)
 

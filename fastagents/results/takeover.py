@@ -16,7 +16,7 @@ BACKUP = "mlagents_backup"
 OUR_KEY = "fastagents"  # the one key of a checkpoint that mlagents-learn does not write, and does not read
 
 
-def is_peers(checkpoint: Path) -> bool:
+def is_from_mlagents(checkpoint: Path) -> bool:
     """Returns whether mlagents-learn wrote a checkpoint, without loading tensors. False if it is missing or damaged."""
     try:
         with zipfile.ZipFile(checkpoint) as archive:
@@ -30,7 +30,7 @@ def keep_run(run: Path) -> None:
     """Backs up the files that every run replaces. A second call copies nothing until mlagents-learn has run again."""
     files = []
     for checkpoint in sorted(run.glob(f"*/{CHECKPOINT}")):
-        if is_peers(checkpoint) and not _is_kept(run, checkpoint):
+        if is_from_mlagents(checkpoint) and not _is_kept(run, checkpoint):
             files += [Path(f"{checkpoint.parent}.onnx"), checkpoint]
     # mlagents-learn writes these three together as it exits, and only the timers say whose they are.
     timers = run / "run_logs" / "timers.json"
@@ -42,7 +42,7 @@ def keep_run(run: Path) -> None:
 
 def keep_numbered(checkpoint: Path) -> None:
     """Backs up a numbered checkpoint that is about to be overwritten, if mlagents-learn saved it."""
-    if is_peers(checkpoint):
+    if is_from_mlagents(checkpoint):
         _keep(checkpoint.parents[1], [checkpoint.with_suffix(".onnx"), checkpoint])
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fastagents import __version__
 from fastagents.results.stats import Summary
-from fastagents.results.status import PEER_VERSION
+from fastagents.results.status import MLAGENTS_VERSION
 from fastagents.system.files import warning_if_unwritten, write_json
 from fastagents_comms.replies import COMMUNICATION_VERSION
 
@@ -55,7 +55,7 @@ class Timers:
             "start_time_seconds": str(int(self._started_at)),
             "python_version": sys.version,
             "command_line_arguments": " ".join(sys.argv),
-            "mlagents_version": PEER_VERSION,
+            "mlagents_version": MLAGENTS_VERSION,
             "mlagents_envs_version": metadata.version("mlagents-envs"),
             "communication_protocol_version": COMMUNICATION_VERSION,
             "pytorch_version": metadata.version("torch"),

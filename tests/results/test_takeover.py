@@ -9,7 +9,7 @@ import torch
 from torch.testing import assert_close
 
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.takeover import is_peers, keep_run
+from fastagents.results.takeover import is_from_mlagents, keep_run
 from golden_cases import ALL_CASES, GOLDEN
 from harness import Bench, behavior, files_under
 from shared_data import needs_shared
@@ -138,4 +138,4 @@ def test_nothing_is_replaced_if_the_copy_cannot_be_written(bench):
 def test_a_real_checkpoint_is_the_peers_until_we_have_saved_it(tmp_path, name):
     path = GOLDEN / "checkpoints" / name / "checkpoint.pt"
     (tmp_path / "ours.pt").write_bytes(Checkpoint.read(path).to_bytes())
-    assert (is_peers(path), is_peers(tmp_path / "ours.pt")) == (True, False)
+    assert (is_from_mlagents(path), is_from_mlagents(tmp_path / "ours.pt")) == (True, False)
