@@ -48,7 +48,7 @@ if sys.platform == "win32":
             process.wait()
 
         def close(self) -> None:
-            """The job's handle stays open: closing it would end this process too."""
+            """Does nothing. The job's handle stays open, because closing it would end this process too."""
 
 else:
     import os

@@ -41,7 +41,7 @@ class ActionWriter:
     """Writes one brain's actions. Every action has the same length, because choices are varints of a fixed width."""
 
     def __init__(self, brain: Brain, *, legacy: bool) -> None:
-        """`legacy`: packages up to 1.6 read every action, discrete ones too, from one list of floats."""
+        """`legacy` is for packages up to 1.6, which read every action, discrete ones too, from one list of floats."""
         actions = brain.spec.action_spec
         self._key = _field(1, brain.key.encode())
         self._legacy = legacy

@@ -114,7 +114,7 @@ _POOL = _build_pool()
 
 
 def message_class(name: str) -> Any:
-    """The class of one of the messages above."""
+    """Returns the class of a message in `_MESSAGES`."""
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"unity.{name}"))
 
 

@@ -38,5 +38,5 @@ def _fields_of(cls: type) -> dict[str, Field]:
 
 
 def fields_of(cls: type) -> dict[str, Field]:
-    """The fields of a settings class, in order."""
+    """Returns the fields of a settings class, in order."""
     return dict(_fields_of(cls))

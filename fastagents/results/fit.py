@@ -1,4 +1,4 @@
-"""Whether a checkpoint fits the game and the config and, if not, what changed, in the words of Unity and the YAML."""
+"""Checks that a checkpoint fits the game and the config, and says what changed in the words of Unity and the YAML."""
 
 import re
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ def _shown(value: Any) -> str:
 
 
 def _sensor_changes(before: PolicySpec, now: PolicySpec) -> list[str]:
-    """A sensor may be renamed, but not moved: Unity orders an agent's sensors by name."""
+    """Describes how the sensors changed. One may be renamed, but not moved: Unity orders them by name."""
     old, new = before.spec.observation_specs, now.spec.observation_specs
     old_names, new_names = [sensor.name for sensor in old], [sensor.name for sensor in new]
     moved = old_names != new_names and sorted(old_names) == sorted(new_names)

@@ -123,7 +123,7 @@ class RunFolder:
             self.player_logs.mkdir(exist_ok=True)
 
     def initial_weights(self, name: str, settings: TrainerSettings) -> Path | None:
-        """The checkpoint that `init_path` or `--initialize-from` names for a behavior, if either does."""
+        """Returns the checkpoint that `init_path` or `--initialize-from` names for a behavior, if either does."""
         source = self._source()
         if settings.init_path:
             path = Path(settings.init_path)

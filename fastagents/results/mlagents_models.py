@@ -97,7 +97,7 @@ def _feed(model: onnxruntime.InferenceSession) -> dict[str, object]:
 
 
 def _specs(model: onnxruntime.InferenceSession) -> Iterator[BehaviorSpec]:
-    """A model does not say which sensors are goals, so this yields each choice, the fewest goals first."""
+    """Yields a spec for each choice of goal sensors, the fewest first, because a model does not say which are goals."""
     inputs = {tensor.name: tuple(tensor.shape[1:]) for tensor in model.get_inputs()}
     shapes = [inputs[f"obs_{index}"] for index in range(sum(name.startswith("obs_") for name in inputs))]
     outputs = dict(zip((tensor.name for tensor in model.get_outputs()), model.run(None, _feed(model)), strict=True))

@@ -49,7 +49,7 @@ def behavior_folders(run: Path) -> list[Path]:
 
 
 def own_behavior_folders(run: Path, status: Status) -> list[Path]:
-    """The folders that hold a checkpoint of this run, and not only those of a run that --force replaced."""
+    """Returns the folders that hold a checkpoint of this run, and not only those of a run that --force replaced."""
     folders = behavior_folders(run)
     return [folder for folder in folders if not all(map(status.is_of_earlier_run, folder.glob("*.pt")))]
 

@@ -58,7 +58,7 @@ def plan_for_cluster(plan: Plan, own: OwnSettings, players: int, collectors: int
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that affinity and a container's quota leave to this process."""
+    """Counts the cores that affinity and a container's quota leave to this process."""
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
