@@ -45,7 +45,7 @@ class Fault:
     """
 
     records: int  # how many
-    spoilt: NDArray[np.bool_]  # [n], those in which it was an observation
+    non_finite: NDArray[np.bool_]  # [n], those in which it was an observation
     what: str  # the first such number, in words. The other fields are about that number too
     problem: str
     consequence: str
@@ -67,7 +67,7 @@ class AgentRows:
     group_id: tuple[int, ...]  # 0 for none
     group_reward: tuple[float, ...]
     obs: Observations
-    allowed: NDArray[np.bool_]  # [n, sum of branches], the reverse of the wire's mask
+    action_mask: NDArray[np.bool_]  # [n, sum of branches], the reverse of the wire's mask
     decisions: int
     fault: Fault | None = None
 
@@ -94,9 +94,9 @@ class AgentReader:
 
     def read(self, agents: Sequence[Any]) -> AgentRows:
         ids, reward, done, interrupted, groups, group_reward = zip(*map(_scalars_of, agents), strict=True)
-        obs, allowed = self._observations.read(agents), self._allowed(agents)
+        obs, action_mask = self._observations.read(agents), self._action_mask(agents)
         rows = AgentRows(
-            self.brain, ids, reward, done, interrupted, groups, group_reward, obs, allowed, done.count(False)
+            self.brain, ids, reward, done, interrupted, groups, group_reward, obs, action_mask, done.count(False)
         )
         if not self._limits:
             self._limits = {index: _limits(obs[index]) for index in self._float_sensors}
@@ -111,7 +111,7 @@ class AgentReader:
 
     def _cleaned(self, rows: AgentRows) -> AgentRows:
         rewards, obs = np.array([rows.reward, rows.group_reward]), list(rows.obs)
-        bad_rewards, spoilt = ~(abs(rewards) < HUGE), np.zeros(len(rows.done), np.bool_)
+        bad_rewards, non_finite = ~(abs(rewards) < HUGE), np.zeros(len(rows.done), np.bool_)
         found = [
             (what, values[bad][0], _CAPPED)
             for what, values, bad in zip(("a reward", "a group reward"), rewards, bad_rewards, strict=True)
@@ -121,17 +121,17 @@ class AgentReader:
             if (bad := ~(abs(obs[index]) < limits)).any():
                 by_row, name = bad.reshape(len(bad), -1), self.brain.spec.observation_specs[index].name or index
                 found.append((f"value {np.argwhere(by_row)[0, 1]} of sensor '{name}'", obs[index][bad][0], _SKIPPED))
-                spoilt |= by_row.any(axis=1)
+                non_finite |= by_row.any(axis=1)
                 obs[index] = np.where(bad, np.float32(0), obs[index])
         if not found:
             return rows
         what, value, consequence = found[0]
         problem, fix = _TOO_LARGE if math.isfinite(value) else _NOT_FINITE
-        fault = Fault(int((spoilt | bad_rewards.any(axis=0)).sum()), spoilt, what, problem, consequence, fix)
+        fault = Fault(int((non_finite | bad_rewards.any(axis=0)).sum()), non_finite, what, problem, consequence, fix)
         reward, group_reward = map(tuple, np.nan_to_num(rewards).clip(-HUGE, HUGE).tolist())
         return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(obs), fault=fault)
 
-    def _allowed(self, agents: Sequence[Any]) -> NDArray[np.bool_]:
+    def _action_mask(self, agents: Sequence[Any]) -> NDArray[np.bool_]:
         if not self._choices:
             return np.empty((len(agents), 0), np.bool_)
         unmasked = bytes(self._choices)
@@ -141,8 +141,8 @@ class AgentReader:
                 f"an action mask has {sizes.pop()} entries where the branches have {self._choices} choices. "
                 "Give agents with different actions different behavior names"
             )
-        allowed: NDArray[np.bool_] = np.frombuffer(b"".join(masks), np.uint8).reshape(len(agents), -1) == 0
-        return allowed
+        action_mask: NDArray[np.bool_] = np.frombuffer(b"".join(masks), np.uint8).reshape(len(agents), -1) == 0
+        return action_mask
 
 
 def _limits(first: NDArray[np.float32]) -> NDArray[np.float32]:

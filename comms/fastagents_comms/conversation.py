@@ -5,10 +5,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from fastagents_comms import replies, schema
+from fastagents_comms import replies, schema, side_channels
 from fastagents_comms.agents import AgentReader, AgentRows
 from fastagents_comms.errors import ProtocolError, UserError
-from fastagents_comms.side_channels import Stat, read_stats
 from fastagents_comms.specs import parse_version
 
 
@@ -33,7 +32,7 @@ class Goodbye:
 @dataclass(slots=True)
 class Step:
     agents: list[AgentRows]  # only the brains that have records
-    stats: list[Stat]
+    messages: dict[bytes, list[Any]]  # by side channel
 
 
 class Conversation:
@@ -64,7 +63,7 @@ class Conversation:
             return Ready()
         step = output.step
         agents = [self._rows(entry.key, listed) for entry in step.behaviors if (listed := list(entry.value.agents))]
-        return Step(agents, read_stats(step.side_channel) if step.side_channel else [])
+        return Step(agents, side_channels.read(step.side_channel) if step.side_channel else {})
 
     def _greet(self, introduction: Any) -> Hello:
         hello = Hello(introduction.package_version, introduction.communication_version)

@@ -15,9 +15,6 @@ _FAILED_STARTS = 5  # in a row
 _LONGEST_PAUSE_S = 30.0
 _STEADY_S = 60.0  # a fault after this much running is met with no pause
 
-NEEDS_A_REQUESTER = "Check that its agents have a Decision Requester and the Behavior Type 'Default'."
-IF_IT_STALLS = "Tick Run In Background in Unity's Player settings. If the game is that slow, raise --timeout-wait."
-
 
 @dataclass(frozen=True, slots=True)
 class Launch:

@@ -1,9 +1,9 @@
 """The side channels: engine settings and environment parameters to Unity, statistics from it."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from fastagents_comms.errors import ProtocolError
@@ -97,11 +97,6 @@ def read_sampled(payload: bytes) -> Sampled | None:
     return Sampled(name, seed, Distribution(distribution), struct.unpack(f"<{len(numbers) // 4}f", numbers))
 
 
-def read_stats(data: bytes) -> list[Stat]:
-    """What the game's StatsRecorder sent. Frames of every other channel, the game's own included, are skipped."""
-    return [_stat(payload) for channel, payload in frames(data) if channel == STATS]
-
-
 def _stat(payload: bytes) -> Stat:
     try:
         (size,) = struct.unpack_from("<I", payload)
@@ -116,3 +111,15 @@ def _stat(payload: bytes) -> Stat:
 def _string(text: str) -> bytes:
     data = text.encode()
     return struct.pack("<i", len(data)) + data
+
+
+# By channel, what turns a payload from the game into a message. A channel that is not listed gives its payloads.
+READERS: dict[bytes, Callable[[bytes], Any]] = {STATS: _stat}
+
+
+def read(data: bytes) -> dict[bytes, list[Any]]:
+    """Returns the messages in a step's side-channel data, by channel."""
+    messages: dict[bytes, list[Any]] = {}
+    for channel, payload in frames(data):
+        messages.setdefault(channel, []).append(READERS.get(channel, bytes)(payload))
+    return messages

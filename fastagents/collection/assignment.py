@@ -21,6 +21,7 @@ from fastagents_comms.builds import find_executable, player_arguments
 from fastagents_comms.errors import UserError
 from fastagents_comms.players import Launch, RestartLimits
 from fastagents_comms.ports import EDITOR_PORT, PortTakenError, free_addresses, port_taken
+from fastagents_comms.session import GameSettings
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ _LOADING_PER_CORE = 2
 
 
 def players_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[PlayerPlan]:
-    """As many as are asked for. Raises if the build is missing, or if a port that the user chose is taken.
+    """Yields as many players as are asked for. Raises if the build is missing, or if a port that the user chose is taken.
 
     Their ports stay claimed while the iterator lives.
     """
@@ -89,15 +90,15 @@ def _claim(port: int, claims: ExitStack) -> None:
 
 
 def plan_collectors(
-    options: RunOptions, seats: list[PlayerPlan], plan: Plan, seed: int, parameters: bytes
+    options: RunOptions, players: list[PlayerPlan], plan: Plan, seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
-    """On this machine."""
-    collectors = plan_groups(options, deal(seats, plan.collectors, loading_at_once(plan)), seed, parameters)
+    """Deals the players out to collectors on this machine."""
+    collectors = plan_groups(options, deal(players, plan.collectors, loading_at_once(plan)), seed, parameters)
     return [replace(collector, low_priority=plan.learner_first) for collector in collectors]
 
 
 def loading_at_once(plan: Plan) -> int:
-    """In each collector."""
+    """Returns how many players each collector may always have loading."""
     return max(1, _LOADING_PER_CORE * plan.cores // plan.collectors)
 
 
@@ -112,10 +113,9 @@ def restart_limits(options: RunOptions) -> RestartLimits:
     )
 
 
-def engine_frames(options: RunOptions) -> bytes:
-    """The side-channel data that gives a player its engine settings."""
+def game_settings(options: RunOptions) -> GameSettings:
     engine = options.engine_settings
-    return side_channels.engine_settings(
+    frames = side_channels.engine_settings(
         width=engine.width,
         height=engine.height,
         quality_level=engine.quality_level,
@@ -123,21 +123,20 @@ def engine_frames(options: RunOptions) -> bytes:
         target_frame_rate=engine.target_frame_rate,
         capture_frame_rate=engine.capture_frame_rate,
     )
+    return GameSettings(options.env_settings.num_areas, options.fastagents.image_layout, frames)
 
 
 def plan_groups(
     options: RunOptions, groups: Sequence[PlayerGroup], seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
-    env, engine_settings = options.env_settings, engine_frames(options)
+    env, game = options.env_settings, game_settings(options)
     waits_for_play = options.uses_editor and not options.chose("env_settings", "timeout_wait")
     return [
         CollectorPlan(
             index=index,
             players=group.players,
             seed=seed,
-            num_areas=env.num_areas,
-            image_layout=options.fastagents.image_layout,
-            engine_settings=engine_settings,
+            game=game,
             parameters=parameters,
             timeout_s=None if waits_for_play else env.timeout_wait,
             restart_limits=restart_limits(options),

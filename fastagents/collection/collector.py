@@ -36,7 +36,7 @@ def collect(
 ) -> None:
     """`receive` blocks, and returns a Stop once the supervisor is gone."""
     gc.freeze()  # or every full collection walks all the imported modules
-    gc.set_threshold(20_000)  # records wait for their delivery, and need not be walked every few messages
+    gc.set_threshold(20_000)  # records wait for their batch, and need not be walked every few messages
     with contextlib.closing(Lifeline()) as lifeline:
         main = _Collector(plan, receive, emit).run(lifeline, acting_pipe)
         if sys.platform == "win32":
@@ -66,31 +66,33 @@ class _Collector:
             from fastagents_comms.grpcio_server import serve
         else:
             from fastagents_comms.server import serve
-        seats: list[EnvWorker] = []
+        workers: list[EnvWorker] = []
         watchers: list[asyncio.Task[None]] = []
         async with contextlib.AsyncExitStack() as servers:
             try:
                 while plans := await self._newcomers.get():
                     for plan in plans:
-                        seats.append(EnvWorker(plan, self._plan, dispatcher, lifeline, gate, self._emit))
-                        await servers.enter_async_context(serve(plan.port, seats[-1].exchange, self._plan.bind))
-                    watchers += [asyncio.create_task(self._watch(seat)) for seat in seats[len(watchers) :]]
+                        workers.append(EnvWorker(plan, self._plan, dispatcher, lifeline, gate, self._emit))
+                        await servers.enter_async_context(
+                            serve(plan.port, workers[-1].session.exchange, self._plan.bind)
+                        )
+                    watchers += [asyncio.create_task(self._watch(worker)) for worker in workers[len(watchers) :]]
                     self._emit(Listening())
             except UserError as error:
                 self._fail(error)
             for watcher in watchers:
                 watcher.cancel()
-            for seat in seats:
-                seat.turn_away()
+            for worker in workers:
+                worker.turn_away()
             if not self._failed:  # a failure may have left a message half recorded
                 dispatcher.flush()
             self._emit(Flushed(self._plan.index))
-            await asyncio.gather(*(seat.dismiss(self._quit_s) for seat in seats))
+            await asyncio.gather(*(worker.dismiss(self._quit_s) for worker in workers))
 
-    async def _watch(self, seat: EnvWorker) -> None:
+    async def _watch(self, worker: EnvWorker) -> None:
         try:
             await asyncio.sleep(max(0.0, self._start_at - time.monotonic()))
-            await seat.watch()
+            await worker.watch()
         except Exception as error:
             self._fail(error)
 

@@ -2,10 +2,9 @@
 
 import asyncio
 import itertools
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,55 +22,27 @@ from fastagents.collection.messages import (
     SetParameters,
     SetPolicy,
     Side,
+    Stream,
 )
 from fastagents.collection.policies import Memories, Policy, forget
 from fastagents.collection.quarantine import Quarantine
-from fastagents_comms import replies
 from fastagents_comms.agents import AgentRows, Brain
-from fastagents_comms.calls import Respond
-from fastagents_comms.conversation import Conversation, Step
 from fastagents_comms.errors import UserError
-from fastagents_comms.samplers import Draws, lacks_samplers
-from fastagents_comms.side_channels import Aggregation, Stat
+from fastagents_comms.session import Session, Turn
+from fastagents_comms.side_channels import STATS, Aggregation, Stat
 from fastagents_comms.specs import describe
 
 
 @dataclass(slots=True)
-class _Stream:
-    number: int
-    ledger: ChunkBuffer
+class _OpenStream:
+    stream: Stream
+    buffer: ChunkBuffer
     memories: Memories = field(default_factory=Memories)
 
 
-@dataclass(slots=True, eq=False)
-class Session:
-    """One connection of one player."""
-
+class _Player(NamedTuple):
     worker: int
-    conversation: Conversation
-    outgoing: bytes  # side-channel frames for the next reply
-    must_reset: bool = False
-    streams: dict[str, _Stream] = field(default_factory=dict)
-    draws: Draws | None = None  # for a package that has no samplers
-    has_read_draws: bool = True  # every agent has just begun an episode, as after a reset
-
-    def set_parameters(self, frames: bytes) -> None:
-        self.outgoing += self.draws.adopt(frames) if self.draws else frames
-
-    def redraw_if_read(self, step: Step) -> None:
-        """Games read parameters as an episode begins, which is before they report the end of the one before."""
-        assert self.draws is not None
-        if self.has_read_draws or self.must_reset or any(rows.decisions < len(rows.done) for rows in step.agents):
-            self.outgoing += self.draws.fresh()
-        self.has_read_draws = self.must_reset
-
-
-@dataclass(slots=True)
-class _Turn:
-    session: Session
-    step: Step
-    respond: Respond
-    actions: list[bytes]
+    streams: dict[str, _OpenStream]  # by key
 
 
 class Dispatcher:
@@ -90,43 +61,38 @@ class Dispatcher:
         self._rng = np.random.default_rng([plan.seed, plan.index])
         self._parameters = plan.parameters
         self._stream_numbers = itertools.count(plan.index, STREAM_STRIDE)
-        self._sessions: set[Session] = set()
-        self._connections: Counter[int] = Counter()  # by worker
-        self._actors: dict[str, Policy] = {}
-        self._ledgers: dict[str, ChunkBuffer] = {}
+        self._players: dict[Session, _Player] = {}  # those that are connected
+        self._policies: dict[str, Policy] = {}
+        self._buffers: dict[str, ChunkBuffer] = {}
         self._announced: set[str] = set()
-        self._waiting: list[_Turn] = []
+        self._waiting: list[Turn] = []
         self._scheduled = False
         self._stats: list[Stat] = []
 
     @property
     def has_policies(self) -> bool:
         """Whether some player of the run, here or elsewhere, has got as far as asking for a decision."""
-        return bool(self._actors)
+        return bool(self._policies)
 
-    def open(self, worker: int, conversation: Conversation) -> Session:
-        session = Session(worker, conversation, self._plan.engine_settings)
-        self._connections[worker] += 1
-        if conversation.hello and lacks_samplers(conversation.hello.package_version):
-            session.draws = Draws((self._plan.index, worker, self._connections[worker]))
+    def open(self, session: Session, worker: int) -> None:
+        self._players[session] = _Player(worker, {})
         session.set_parameters(self._parameters)
-        self._sessions.add(session)
-        return session
 
     def close(self, session: Session) -> None:
         """Its unfinished trajectories end here, and a call that is being held is told to stop."""
-        self._sessions.discard(session)
-        self._close_streams(session)
+        if player := self._players.pop(session, None):
+            _close_streams(player)
         for turn in self._waiting:
             if turn.session is session:
-                turn.respond(replies.STOP)
+                session.refuse(turn)
         self._waiting = [turn for turn in self._waiting if turn.session is not session]
 
-    def answer(self, session: Session, step: Step, respond: Respond) -> None:
-        if step.stats:
-            self._stats += [s for s in step.stats if session.worker == 0 or s.aggregation != Aggregation.MOST_RECENT]
-        self._waiting.append(_Turn(session, step, respond, []))
-        if len(self._sessions) == 1:
+    def answer(self, turn: Turn) -> None:
+        if stats := turn.step.messages.get(STATS):
+            is_first = self._players[turn.session].worker == 0
+            self._stats += [stat for stat in stats if is_first or stat.aggregation != Aggregation.MOST_RECENT]
+        self._waiting.append(turn)
+        if len(self._players) == 1:
             self._serve()
         elif not self._scheduled:  # lets the other calls of this pass of the loop join the batch
             self._scheduled = True
@@ -137,61 +103,59 @@ class Dispatcher:
         for command in commands:
             match command:
                 case SetPolicy():
-                    self._actors.update(dict.fromkeys(command.keys, Policy(command, self._rng, self._acting_pipe)))
-                    self._ledger(command.brain.behavior)  # which holds the players until its first allowance
+                    self._policies.update(dict.fromkeys(command.keys, Policy(command, self._rng, self._acting_pipe)))
+                    self._buffer(command.brain.behavior)  # which holds the players until its first credit
                     self._note_lineup()
                 case Credit():
-                    self._ledger(command.behavior).credit = command
+                    self._buffer(command.behavior).credit = command
                 case SetParameters():
                     self._parameters = command.frames
-                    for session in self._sessions:
+                    for session in self._players:
                         session.set_parameters(command.frames)
                 case Reset():
-                    for session in self._sessions:
+                    for session, player in self._players.items():
                         session.must_reset = True
-                        self._close_streams(session)
+                        _close_streams(player)
         self._serve()
 
     def flush(self) -> None:
         """Delivers everything that is left, once the last session has been closed."""
         self._deliver_stats()
-        for ledger in self._ledgers.values():
-            if ledger.has_leftovers:
-                self._emit(ledger.deliver(last=True))
+        for buffer in self._buffers.values():
+            if buffer.has_leftovers:
+                self._emit(buffer.deliver(last=True))
 
     def _note_lineup(self) -> None:
-        lineup = frozenset(Side(key, actor.policy.snapshot, actor.policy.record) for key, actor in self._actors.items())
-        for ledger in self._ledgers.values():
-            ledger.note_lineup(lineup)
+        lineup = frozenset(
+            Side(key, policy.command.snapshot, policy.command.record) for key, policy in self._policies.items()
+        )
+        for buffer in self._buffers.values():
+            buffer.note_lineup(lineup)
 
     def _serve(self) -> None:
         self._scheduled = False
         try:
-            ready: list[_Turn] = []
-            held: list[_Turn] = []
+            ready: list[Turn] = []
+            held: list[Turn] = []
             for turn in self._waiting:
                 (ready if self._may_answer(turn) else held).append(turn)
             self._act([turn for turn in ready if not turn.session.must_reset])
             self._waiting = held  # only now, so that after a failure closing their sessions answers them all
             for turn in ready:
-                session = turn.session
-                if session.draws:
-                    session.redraw_if_read(turn.step)
-                turn.respond(replies.step(turn.actions, session.outgoing, reset=session.must_reset))
-                session.outgoing, session.must_reset = b"", False
+                turn.session.answer(turn)
             self._deliver()
         except Exception as error:
             self._fail(error)
 
-    def _may_answer(self, turn: _Turn) -> bool:
-        for ledger in self._ledgers.values():
-            if ledger.awaits_verdict:
+    def _may_answer(self, turn: Turn) -> bool:
+        for buffer in self._buffers.values():
+            if buffer.awaits_verdict:
                 return False
         for rows in turn.step.agents:
-            if (actor := self._actors.get(rows.brain.key)) is None:
-                self._announce([r.brain for r in turn.step.agents if r.brain.key not in self._actors], turn.session)
+            if (policy := self._policies.get(rows.brain.key)) is None:
+                self._announce([r.brain for r in turn.step.agents if r.brain.key not in self._policies], turn.session)
                 return False
-            if rows.decisions and actor.policy.record and not self._ledgers[rows.brain.behavior].may_decide:
+            if rows.decisions and policy.command.record and not self._buffers[rows.brain.behavior].may_decide:
                 return False
         return True
 
@@ -201,63 +165,64 @@ class Dispatcher:
             self._announced.update(brain.key for brain in new)
             self._emit(NewBehaviors(new, session.conversation.hello.package_version))
 
-    def _act(self, turns: list[_Turn]) -> None:
-        batches: dict[Policy, list[tuple[_Turn, AgentRows, _Stream]]] = {}
+    def _act(self, turns: list[Turn]) -> None:
+        batches: dict[Policy, list[tuple[Turn, AgentRows, _OpenStream]]] = {}
         for turn in turns:
+            player = self._players[turn.session]
             for rows in turn.step.agents:
-                actor = self._actors[rows.brain.key]
-                stream = turn.session.streams.get(rows.brain.key) or self._open_stream(turn.session, rows.brain)
-                spoilt = stream.ledger.quarantine.screen(rows, turn.session.worker)
-                if actor.policy.record:
-                    stream.ledger.add_rows(stream.number, rows, spoilt)
+                policy = self._policies[rows.brain.key]
+                opened = player.streams.get(rows.brain.key) or self._open_stream(player, rows.brain)
+                non_finite = opened.buffer.quarantine.screen(rows, player.worker)
+                if policy.command.record:
+                    opened.buffer.add_rows(opened.stream, rows, non_finite)
                 if rows.decisions:
-                    batches.setdefault(actor, []).append((turn, rows, stream))
+                    batches.setdefault(policy, []).append((turn, rows, opened))
                 else:
-                    forget(rows, stream.memories)
+                    forget(rows, opened.memories)
 
-        for actor, batch in batches.items():
-            decisions = actor.decide([rows for _, rows, _ in batch], [stream.memories for _, _, stream in batch])
+        for policy, batch in batches.items():
+            decisions = policy.act([rows for _, rows, _ in batch], [opened.memories for _, _, opened in batch])
             start = 0
             for turn, rows, _ in batch:
                 own = slice(start, start := start + rows.decisions)
-                writer = turn.session.conversation.writers[rows.brain.key]
-                turn.actions.append(writer.write(decisions.for_unity[own], decisions.discrete[own]))
-            ledger = batch[0][2].ledger
-            if actor.policy.record:
-                ledger.add_decisions(decisions, actor.policy.version)
+                turn.act(rows.brain.key, decisions.for_unity[own], decisions.discrete[own])
+            buffer = batch[0][2].buffer
+            if policy.command.record:
+                buffer.add_decisions(decisions, policy.command.version)
             else:
-                ledger.opponent_decisions += start
+                buffer.opponent_decisions += start
 
     def _deliver(self) -> None:
-        for ledger in self._ledgers.values():
-            if ledger.due:
+        for buffer in self._buffers.values():
+            if buffer.due:
                 self._deliver_stats()
-                self._emit(ledger.deliver())
+                self._emit(buffer.deliver())
 
     def _deliver_stats(self) -> None:
         if self._stats:
             self._emit(GameStats(self._stats))
             self._stats = []
 
-    def _ledger(self, behavior: str) -> ChunkBuffer:
-        if behavior not in self._ledgers:
+    def _buffer(self, behavior: str) -> ChunkBuffer:
+        if behavior not in self._buffers:
             quarantine = Quarantine(lambda text: self._emit(Caution(text)))
-            self._ledgers[behavior] = ChunkBuffer(self._plan.index, behavior, quarantine)
-        return self._ledgers[behavior]
+            self._buffers[behavior] = ChunkBuffer(self._plan.index, behavior, quarantine)
+        return self._buffers[behavior]
 
-    def _open_stream(self, session: Session, brain: Brain) -> _Stream:
-        first = self._actors[brain.key].policy.brain
+    def _open_stream(self, player: _Player, brain: Brain) -> _OpenStream:
+        first = self._policies[brain.key].command.brain
         if describe(brain.spec) != describe(first.spec) or brain.byte_images != first.byte_images:
             raise UserError(
-                f"Behavior '{brain.key}' in player {session.worker} has {describe(brain.spec)}, but '{first.key}' "
+                f"Behavior '{brain.key}' in player {player.worker} has {describe(brain.spec)}, but '{first.key}' "
                 f"began this run with {describe(first.spec)}. Agents that differ in their sensors, image compression "
                 "or actions need different behavior names."
             )
-        stream = session.streams[brain.key] = _Stream(next(self._stream_numbers), self._ledger(brain.behavior))
-        return stream
+        stream = Stream(next(self._stream_numbers), player.worker, brain.team)
+        opened = player.streams[brain.key] = _OpenStream(stream, self._buffer(brain.behavior))
+        return opened
 
-    @staticmethod
-    def _close_streams(session: Session) -> None:
-        for stream in session.streams.values():
-            stream.ledger.closed_streams.append(stream.number)
-        session.streams.clear()
+
+def _close_streams(player: _Player) -> None:
+    for opened in player.streams.values():
+        opened.buffer.closed_streams.append(opened.stream.number)
+    player.streams.clear()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastagents_comms.agents import Brain
 from fastagents_comms.conversation import Hello
 from fastagents_comms.players import Launch, RestartLimits
+from fastagents_comms.session import GameSettings
 from fastagents_comms.side_channels import Stat
 from fastagents_trainers.data.experience import Flags, Records
 
@@ -20,25 +21,33 @@ def collector_of(stream: int) -> int:
     return stream % STREAM_STRIDE
 
 
+class Stream(NamedTuple):
+    """The records of one team of one behavior in one player, from one reset to the next."""
+
+    number: int  # as in `Records.stream`
+    player: int
+    team: int
+
+
 @dataclass(frozen=True, slots=True)
 class PlayerPlan:
     worker: int
     port: int
     seed: int
-    launch: Launch | None  # None: the editor, which the user starts. In a cluster, the seat's node fills it in
+    launch: Launch | None  # None: the editor, which the user starts. In a cluster, its node fills it in
 
 
 @dataclass(frozen=True, slots=True)
 class PlayerGroup:
-    """The seats of one collector."""
+    """The players of one collector."""
 
     players: tuple[PlayerPlan, ...]
     loading_at_once: int
     host: int = -1
 
 
-def deal(seats: Sequence[PlayerPlan], collectors: int, loading_at_once: int, host: int = -1) -> list[PlayerGroup]:
-    return [PlayerGroup(tuple(seats[index::collectors]), loading_at_once, host) for index in range(collectors)]
+def deal(players: Sequence[PlayerPlan], collectors: int, loading_at_once: int, host: int = -1) -> list[PlayerGroup]:
+    return [PlayerGroup(tuple(players[index::collectors]), loading_at_once, host) for index in range(collectors)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +55,8 @@ class CollectorPlan:
     index: int
     players: tuple[PlayerPlan, ...]
     seed: int
-    num_areas: int
-    image_layout: str
-    engine_settings: bytes  # side-channel frames
-    parameters: bytes
+    game: GameSettings
+    parameters: bytes  # side-channel frames
     timeout_s: float | None
     restart_limits: RestartLimits
     loading_at_once: int = 2
@@ -104,7 +111,7 @@ class Credit:
     behavior: str
     limit: int
     chunk: int
-    settled: int | None = None  # in lock step: once it has made more deliveries than this, no player is answered
+    settled: int | None = None  # in lock step: once it has sent more batches than this, no player is answered
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,11 +160,14 @@ class NewBehaviors:
 
 @dataclass(frozen=True, slots=True)
 class SampleBatch:
+    """What one collector has recorded of one behavior since its last batch."""
+
     collector: int
     behavior: str
     opponent_decisions: int
     records: Records | None = None
-    spoilt: Flags | None = None  # the records whose observations held NaN, infinity or a huge number
+    non_finite: Flags | None = None  # the records whose observations held NaN, infinity or a huge number
+    streams: tuple[Stream, ...] = ()  # those of `records`
     closed_streams: tuple[int, ...] = ()
     lineups: tuple[tuple[int, Lineup], ...] = ()  # each with the row of `records` from which it was in force
     messages: int = 0  # these three describe `records`
@@ -207,12 +217,12 @@ class Notice:
 @dataclass(frozen=True, slots=True)
 class CollectorLost:
     collector: int
-    with_node: bool = False  # then its players come back as `Assigned`, if there is room
+    with_node: bool = False  # then its players come back as `Assigned`, if a node has capacity
 
 
 @dataclass(frozen=True, slots=True)
 class Assigned:
-    """A cluster has room for these players."""
+    """A cluster has given these players a node."""
 
     groups: tuple[PlayerGroup, ...]
 

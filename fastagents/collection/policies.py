@@ -1,9 +1,9 @@
-"""Runs a policy's acting graph on the agents of several messages at once."""
+"""A policy in a collector, which acts for the agents of several messages at once, and the forms of its network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import onnxruntime
@@ -46,13 +46,34 @@ class Decisions:
     memory: Floats  # before the decision
 
 
-class _OwnNetwork:
-    def __init__(self, graph: bytes) -> None:
+class Network(Protocol):
+    """One form of a policy's network. Whatever is inside, it has the inputs and outputs of `export.acting_model`."""
+
+    sensors: list[int]  # those that it reads
+    memory_size: int
+
+    def run(self, feed: Arrays) -> Arrays: ...
+
+
+def load_network(command: SetPolicy, acting_pipe: Any) -> Network:
+    """Chooses the form of the network by the type of the command's model."""
+    sensors = len(command.brain.spec.observation_specs)
+    match command.model:
+        case Weights():
+            return ServedNetwork(acting_pipe, command.keys, command.model, sensors)
+        case bytes():
+            return _ActingGraph(command.model, sensors)
+
+
+class _ActingGraph:
+    def __init__(self, graph: bytes, sensors: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        self.inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
+        inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
+        self.sensors = [index for index in range(sensors) if f"obs_{index}" in inputs]
+        self.memory_size: int = inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0
         self._outputs = [tensor.name for tensor in self._session.get_outputs()]
 
     def run(self, feed: Arrays) -> Arrays:
@@ -60,25 +81,20 @@ class _OwnNetwork:
 
 
 class Policy:
-    def __init__(self, policy: SetPolicy, rng: np.random.Generator, acting_pipe: Any = None) -> None:
-        self.policy = policy
-        self._rng = rng
-        self._sensors = [(index, f"obs_{index}") for index in range(len(policy.brain.spec.observation_specs))]
-        self._network: _OwnNetwork | ServedNetwork
-        if isinstance(policy.model, Weights):
-            self._network, memory_size = ServedNetwork(acting_pipe, policy.keys, policy.model), policy.model.memory_size
-        else:
-            self._network = _OwnNetwork(policy.model)
-            inputs = self._network.inputs
-            self._sensors = [(index, name) for index, name in self._sensors if name in inputs]
-            memory_size = inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0
-        self._continuous = policy.brain.spec.action_spec.continuous_size
-        self._branches = policy.brain.spec.action_spec.discrete_branches
-        self._choices = sum(self._branches)
-        self._blank_memory = np.zeros(memory_size, np.float32)
+    """Adds to a network what every form needs: batching, noise, masks, memories and valid actions after an overflow."""
 
-    def decide(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
-        """Also moves each message's `memories` on."""
+    def __init__(self, command: SetPolicy, rng: np.random.Generator, acting_pipe: Any = None) -> None:
+        self.command = command
+        self._rng = rng
+        self._network = load_network(command, acting_pipe)
+        self._sensors = [(index, f"obs_{index}") for index in self._network.sensors]
+        self._continuous = command.brain.spec.action_spec.continuous_size
+        self._branches = command.brain.spec.action_spec.discrete_branches
+        self._choices = sum(self._branches)
+        self._blank_memory = np.zeros(self._network.memory_size, np.float32)
+
+    def act(self, batch: Sequence[AgentRows], memories: Sequence[Memories]) -> Decisions:
+        """Decides for every agent that asks, and moves each message's `memories` on."""
         count = records = 0
         for rows in batch:
             count, records = count + rows.decisions, records + len(rows.done)
@@ -89,9 +105,9 @@ class Policy:
         if self._continuous:
             feed["normal_noise"] = self._rng.standard_normal((count, self._continuous), np.float32)
         if self._choices:
-            feed["action_masks"] = _joined([rows.allowed for rows in batch], asking).astype(np.float32)
+            feed["action_masks"] = _joined([rows.action_mask for rows in batch], asking).astype(np.float32)
             feed["gumbel_noise"] = self._rng.gumbel(size=(count, self._choices)).astype(np.float32)
-        if self.policy.deterministic:
+        if self.command.deterministic:
             feed.update({name: np.zeros_like(noise) for name, noise in feed.items() if name.endswith("_noise")})
         if self._blank_memory.size:
             feed["recurrent_in"] = self._recall(batch, memories)
@@ -130,16 +146,16 @@ class Policy:
 
 
 def forget(rows: AgentRows, memory: Memories) -> None:
-    """For a message in which every episode ends."""
+    """Drops the memories of a message in which every episode ends."""
     if memory.by_agent:
         for agent in rows.agent_id:
             memory.by_agent.pop(agent, None)
 
 
 def _remember(batch: Sequence[AgentRows], memories: Sequence[Memories], before: Floats, after: Floats) -> None:
-    if any(rows.fault for rows in batch):  # training skips a spoilt observation, so the memory does too
-        spoilt = [rows.fault.spoilt if rows.fault else np.zeros(len(rows.done), np.bool_) for rows in batch]
-        after = np.where(_joined(spoilt, _asking(batch))[:, None], before, after)
+    if any(rows.fault for rows in batch):  # training skips a non-finite observation, so the memory does too
+        non_finite = [rows.fault.non_finite if rows.fault else np.zeros(len(rows.done), np.bool_) for rows in batch]
+        after = np.where(_joined(non_finite, _asking(batch))[:, None], before, after)
     remaining = iter(after)
     for rows, memory in zip(batch, memories, strict=True):
         by_agent = memory.by_agent

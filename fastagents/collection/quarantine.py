@@ -35,7 +35,7 @@ class Quarantine:
             self._end_window()
         if self._bad_windows >= _BAD_WINDOWS:
             raise UserError(f"{cause}, again and again, so training stops with the last good model. {fault.fix}")
-        return fault.spoilt
+        return fault.non_finite
 
     def _end_window(self) -> None:
         self._bad_windows = self._bad_windows + 1 if 2 * self._faulty > self._seen else 0

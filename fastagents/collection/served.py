@@ -30,7 +30,9 @@ class Ask:
 class ServedNetwork:
     """The weights pass through the collector so that they change exactly when its policy does."""
 
-    def __init__(self, pipe: Any, keys: tuple[str, ...], weights: Weights) -> None:
+    def __init__(self, pipe: Any, keys: tuple[str, ...], weights: Weights, sensors: int) -> None:
+        self.sensors = list(range(sensors))
+        self.memory_size = weights.memory_size
         self._pipe = pipe
         self._serial = weights.serial
         self._exchange(Load(keys, weights))

@@ -97,7 +97,7 @@ class Behavior:
         if delivery.records is None:
             return None
         closed, self._lost_streams = [*delivery.closed_streams, *self._lost_streams], []
-        experience = self._assembler.add(delivery.records, closed, delivery.spoilt)
+        experience = self._assembler.add(delivery.records, closed, delivery.non_finite)
         wants_last_steps = self.training and self.model.trainer.learns_after_last_step
         self.step += len(experience.steps)
         self.stats.add("Policy/Entropy", [delivery.entropy])

@@ -1,4 +1,4 @@
-"""A collector's seats and dispatcher, driven by hand-written requests, with no sockets."""
+"""A collector's workers and dispatcher, driven by hand-written requests, with no sockets."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ import os
 import struct
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import onnx.parser
 
@@ -33,6 +34,7 @@ from fastagents_comms import replies, side_channels
 from fastagents_comms.calls import reply_of
 from fastagents_comms.lifeline import Lifeline
 from fastagents_comms.players import Launch, RestartLimits
+from fastagents_comms.session import GameSettings
 from harness import PATIENCE_S, posix_only
 
 # It chooses what it observes, and its memory counts its decisions.
@@ -63,28 +65,35 @@ async def settle():
         await asyncio.sleep(0)
 
 
+async def looked_past_the_timeout(worker):
+    """Returns once its watcher has twice more looked for silence. The looks lie further apart than `timeout_s`."""
+    with mock.patch.object(worker, "_find_silence", wraps=worker._find_silence) as looks:
+        while looks.call_count < 2:
+            await asyncio.sleep(0.01)
+
+
 class Table:
-    """Two seats and their dispatcher. The test is the supervisor and the players."""
+    """Two workers and their dispatcher. The test is the supervisor and the players."""
 
     def __init__(self, launch=None, lifeline=None, timeout_s=None, parameters=b"first"):
         self.events, self.failures = [], []
-        seats = tuple(PlayerPlan(worker, 0, worker, launch) for worker in range(2))
-        plan = CollectorPlan(0, seats, 0, 1, "auto", b"engine ", parameters, timeout_s, UNLIMITED)
+        plans = tuple(PlayerPlan(worker, 0, worker, launch) for worker in range(2))
+        plan = CollectorPlan(0, plans, 0, GameSettings(engine_settings=b"engine "), parameters, timeout_s, UNLIMITED)
         self.dispatcher = Dispatcher(plan, self.events.append, self.failures.append)
-        self.players = [
-            EnvWorker(seat, plan, self.dispatcher, lifeline, LaunchGate(2), self.events.append) for seat in seats
+        self.workers = [
+            EnvWorker(player, plan, self.dispatcher, lifeline, LaunchGate(2), self.events.append) for player in plans
         ]
 
     def seen(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 
     async def connect(self, worker=0, package="3.0.0"):
-        await reply_of(self.players[worker].exchange, hello(package))
-        return read_reply(await reply_of(self.players[worker].exchange, READY))
+        await reply_of(self.workers[worker].session.exchange, hello(package))
+        return read_reply(await reply_of(self.workers[worker].session.exchange, READY))
 
     async def call(self, request, worker=0):
         """The task that holds the reply, which may not have come yet."""
-        task = asyncio.ensure_future(reply_of(self.players[worker].exchange, request))
+        task = asyncio.ensure_future(reply_of(self.workers[worker].session.exchange, request))
         await settle()
         return task
 
@@ -97,16 +106,16 @@ class Table:
         return read_reply(await reply)
 
     async def choices(self, agents, worker=0, **more):
-        reply = read_reply(await reply_of(self.players[worker].exchange, step(agents, **more)))
+        reply = read_reply(await reply_of(self.workers[worker].session.exchange, step(agents, **more)))
         return [action.discrete[0] for entry in reply.behaviors for action in entry.value.actions]
 
     async def first(self, kind):
-        """Watches seat 0 until it has such an event."""
-        watcher = asyncio.ensure_future(self.players[0].watch())
+        """Watches player 0 until it has such an event."""
+        watcher = asyncio.ensure_future(self.workers[0].watch())
         while not self.seen(kind):
             await asyncio.sleep(0.01)
         watcher.cancel()
-        await self.players[0].dismiss(3)
+        await self.workers[0].dismiss(3)
         return self.seen(kind)[0]
 
 
@@ -129,13 +138,14 @@ async def test_players_that_are_ready_together_each_get_their_own_actions():
         table.choices([agent(0, [0], done=True), agent(0, [1]), agent(1, [0])]),
         table.choices([agent(0, [0]), agent(5, [1], done=True), agent(1, [0]), agent(2, [1])], 1, introduce=[KEY]),
     ) == [[1, 0], [0, 0, 1]]
-    (delivery,) = table.seen(SampleBatch)
-    records = delivery.records
-    assert (delivery.decisions, delivery.messages, delivery.entropy) == (6, 3, 2)
+    (batch,) = table.seen(SampleBatch)
+    records = batch.records
+    assert (batch.decisions, batch.messages, batch.entropy) == (6, 3, 2)
     assert records.agent_id.tolist() == [0, 0, 0, 1, 0, 5, 1, 2]
     assert records.discrete[:, 0].tolist() == [0, 0, 1, 0, 0, 0, 0, 1]
     assert records.version.tolist() == [7, 0, 7, 7, 7, 0, 7, 7]
     assert (records.stream == records.stream[0]).tolist() == [True] * 4 + [False] * 4
+    assert sorted(batch.streams) == [(records.stream[0], 0, 0), (records.stream[-1], 1, 0)]
 
 
 @in_a_loop
@@ -143,8 +153,8 @@ async def test_past_its_allowance_a_decision_is_held_but_an_ending_runs_no_netwo
     table = Table()
     await table.begin(limit=1)
     with monkeypatch.context() as patch:
-        patch.delattr("fastagents.collection.policies.Policy.decide")
-        assert await reply_of(table.players[0].exchange, step([agent(done=True)])) == replies.step([])
+        patch.delattr("fastagents.collection.policies.Policy.act")
+        assert await reply_of(table.workers[0].session.exchange, step([agent(done=True)])) == replies.step([])
     held = await table.call(step([agent(obs=[1])]))
     assert not held.done()
     table.dispatcher.obey([Credit("Walker", 2, 1)])
@@ -175,7 +185,7 @@ async def test_a_reset_carries_the_new_parameters_and_cuts_trajectories_and_memo
     table = Table()
     await table.begin()
     table.dispatcher.obey([SetParameters(b"second"), Reset()])
-    assert await reply_of(table.players[0].exchange, step([agent()])) == replies.step([], b"second", reset=True)
+    assert await reply_of(table.workers[0].session.exchange, step([agent()])) == replies.step([], b"second", reset=True)
     await table.choices([agent()])
     before, after = table.seen(SampleBatch)
     assert after.closed_streams == (before.records.stream[0],) != (after.records.stream[0],)
@@ -224,22 +234,22 @@ async def test_a_most_recent_statistic_comes_from_the_first_player_only():
 async def test_a_behavior_that_comes_back_with_other_sensors_is_refused_with_both_shapes():
     table = Table()
     await table.begin()
-    assert await reply_of(table.players[0].exchange, GOODBYE) == replies.STOP
+    assert await reply_of(table.workers[0].session.exchange, GOODBYE) == replies.STOP
     assert table.seen(EditorLeft)
     await table.connect()
     held = await table.call(step([agent(obs=[0, 0])], introduce=[KEY]))
     (failure,) = table.failures
     assert "has observations [2]" in str(failure)
     assert "began this run with observations [1]" in str(failure)
-    await table.players[0].dismiss(3)
+    await table.workers[0].dismiss(3)
     assert await held == replies.STOP
 
 
 @in_a_loop
 async def test_a_game_of_another_major_version_is_told_to_stop_and_ends_the_run():
     table = Table()
-    assert await reply_of(table.players[0].exchange, hello(api="0.15.0")) == replies.STOP
-    assert "communication version 0.15.0" in table.seen(Ended)[0].reason
+    assert await reply_of(table.workers[0].session.exchange, hello(api="0.15.0")) == replies.STOP
+    assert "communication version 0.15.0" in (await table.first(Ended)).reason
 
 
 @in_a_loop
@@ -247,8 +257,8 @@ async def test_the_editor_must_connect_in_time_but_may_pause():
     assert "The editor did not connect within" in (await Table(timeout_s=0.01).first(Retired)).reason
     table = Table(timeout_s=0.01)
     await table.begin()
-    watcher = asyncio.ensure_future(table.players[0].watch())
-    await asyncio.sleep(0.6)
+    watcher = asyncio.ensure_future(table.workers[0].watch())
+    await looked_past_the_timeout(table.workers[0])
     assert await table.choices([agent(obs=[1])]) == [1]
     watcher.cancel()
 
@@ -265,7 +275,7 @@ async def test_a_package_without_samplers_gets_new_constants_for_each_episode_an
         return value
 
     async def answer(*agents):
-        return read_reply(await reply_of(table.players[0].exchange, step(list(agents))))
+        return read_reply(await reply_of(table.workers[0].session.exchange, step(list(agents))))
 
     masses = [mass(await table.begin(package="1.0.8")), mass(table.welcome)]
     assert (await answer(agent())).side_channel == b""
@@ -288,8 +298,8 @@ async def test_a_delivery_says_from_which_record_each_policy_was_in_force():
     table.dispatcher.obey([replace(opponent, snapshot=6)])
     await table.choices([agent(n) for n in range(4)])
     assert [
-        [(row, [side.snapshot for side in lineup if not side.learns]) for row, lineup in delivery.lineups]
-        for delivery in table.seen(SampleBatch)
+        [(row, [side.snapshot for side in lineup if not side.learns]) for row, lineup in batch.lineups]
+        for batch in table.seen(SampleBatch)
     ] == [[(0, []), (3, [5])], [(0, [6])]]
 
 
@@ -299,7 +309,7 @@ async def test_a_flush_delivers_the_last_decisions_and_even_an_ending_alone():
     await table.begin(chunk=100)
     table.dispatcher.flush()
     await table.choices([agent(done=True, reward=5)])
-    table.players[0].turn_away()
+    table.workers[0].turn_away()
     table.dispatcher.flush()
     decision, ending = table.seen(SampleBatch)
     assert (decision.decisions, ending.decisions, ending.entropy) == (1, 0, 2)
@@ -333,14 +343,14 @@ async def test_silence_is_explained_by_how_far_the_player_came(tmp_path):
 async def test_a_player_whose_call_is_held_does_not_time_out(tmp_path):
     with silent_player(tmp_path) as table:
         await table.begin(limit=1)
-        watcher = asyncio.ensure_future(table.players[0].watch())
+        watcher = asyncio.ensure_future(table.workers[0].watch())
         held = await table.call(step([agent()]))
-        await asyncio.sleep(0.6)
+        await looked_past_the_timeout(table.workers[0])
         table.dispatcher.obey([Credit("Walker", 2, 1)])
         reply = await held
         watcher.cancel()
-        await reply_of(table.players[0].exchange, GOODBYE)
-        await table.players[0].dismiss(3)
+        await reply_of(table.workers[0].session.exchange, GOODBYE)
+        await table.workers[0].dismiss(3)
     assert reply != replies.STOP
     assert table.seen(Restarting) + table.seen(Retired) == []
 

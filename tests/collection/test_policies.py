@@ -38,7 +38,7 @@ def decide(network, seen):
     allowed = np.tile(np.arange(sum(spec.action_spec.discrete_branches)) > 0, (2, 1))
     obs, no = (np.array([[0, 0, 0], seen], np.float32),), (False, False)
     rows = AgentRows(brain, (0, 1), (0, 0), no, no, (0, 0), (0, 0), obs, allowed, 2)
-    return Policy(policy, np.random.default_rng(0)).decide([rows], [Memories()])
+    return Policy(policy, np.random.default_rng(0)).act([rows], [Memories()])
 
 
 @pytest.mark.parametrize(("continuous", "branches"), [(2, ()), (0, (2, 3)), (2, (2, 3))])
@@ -61,13 +61,13 @@ def test_large_observations_unmask_no_choice_in_collectors_or_in_the_learner(gre
 
 
 @in_a_loop
-async def test_a_spoilt_observation_is_marked_and_leaves_the_memory_as_it_was():
+async def test_a_non_finite_observation_is_marked_and_leaves_the_memory_as_it_was():
     table = Table()
     await table.begin()
     for seen in (1, math.nan, 3.4e38, 1):
         await table.choices([agent(1, done=True), agent(0, [seen], reward=-1)])
     deliveries = table.seen(SampleBatch)[1:]
-    assert [each.spoilt is not None and each.spoilt.tolist() for each in deliveries] == [
+    assert [each.non_finite is not None and each.non_finite.tolist() for each in deliveries] == [
         False,
         [False, True],
         [False, True],

@@ -16,7 +16,7 @@ from PIL import Image
 from comms.unity_protos import UnityMessageProto
 from fastagents_comms import grpcio_server, replies, server
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
-from fastagents_comms.side_channels import Aggregation, Stat
+from fastagents_comms.side_channels import STATS, Aggregation, Stat
 from fastagents_comms.specs import ObservationType
 from harness import free_ports
 from shared_data import SHARED, needs_shared
@@ -118,8 +118,8 @@ def test_the_decoder_reads_what_unity_sent(name):
             assert list(got) == [(a.id, a.reward, a.done, a.max_step_reached, a.group_id, a.group_reward) for a in sent]
             for row, agent in enumerate(sent):
                 if not agent.done:
-                    masked = list(agent.action_mask) or [False] * rows.allowed.shape[1]
-                    assert (~rows.allowed[row]).tolist() == masked
+                    masked = list(agent.action_mask) or [False] * rows.action_mask.shape[1]
+                    assert (~rows.action_mask[row]).tolist() == masked
                 for column, observation in zip(rows.obs, agent.observations, strict=True):
                     np.testing.assert_array_equal(column[row], expected_observation(observation, name >= "3"))
 
@@ -128,7 +128,7 @@ def test_the_decoder_reads_what_unity_sent(name):
             assert tuple(brain.spec.action_spec) == ACTIONS[brain.behavior]
         goals = [s.shape for s in brain.spec.observation_specs if s.observation_type == ObservationType.GOAL_SIGNAL]
         assert goals == ([(4,)] if brain.behavior == "Goal" else [])
-    stats = {stat for step in steps for stat in step.stats}
+    stats = {stat for step in steps for stat in step.messages.get(STATS, ())}
     assert Stat("Game/Sevens", 7, Aggregation.AVERAGE) in stats
     kinds = {"Game/Sevens": Aggregation.AVERAGE, "Game/Level": Aggregation.MOST_RECENT}
     if name >= "2":

@@ -29,7 +29,7 @@ def test_records_become_columns_in_wire_order(conversation):
     assert rows.done == rows.interrupted == (True, False, False)
     assert (rows.group_id, rows.group_reward) == ((0, 4, 0), (0, 0.5, 0))
     assert rows.obs[0].tolist() == [[1], [2], [3]]
-    assert rows.allowed.tolist() == [[True, True], [False, True], [True, True]]
+    assert rows.action_mask.tolist() == [[True, True], [False, True], [True, True]]
 
 
 def test_a_late_behavior_is_no_new_handshake_and_empty_lists_are_left_out(conversation):
@@ -85,7 +85,7 @@ def test_a_key_is_free_text_and_a_team(key, parts):
 )
 def test_an_observation_that_cannot_be_used_is_named_and_its_reward_kept(conversation, value, problem):
     (rows,) = conversation.read(step([agent(obs=[3, 4]), agent(obs=[1, value], reward=-1)], introduce=[KEY])).agents
-    assert (rows.fault.what, rows.fault.spoilt.tolist()) == ("value 1 of sensor '0'", [False, True])
+    assert (rows.fault.what, rows.fault.non_finite.tolist()) == ("value 1 of sensor '0'", [False, True])
     assert problem in rows.fault.problem
     assert (rows.obs[0].tolist(), rows.reward) == ([[3, 4], [1, 0]], (0, -1))
 
@@ -94,7 +94,7 @@ def test_an_observation_that_cannot_be_used_is_named_and_its_reward_kept(convers
 @pytest.mark.parametrize(("key", "what"), [("reward", "a reward"), ("group_reward", "a group reward")])
 def test_a_reward_that_cannot_be_used_is_named_and_spoils_no_observation(conversation, key, what, value, kept):
     (rows,) = conversation.read(step([agent(), agent(**{key: value})], introduce=[KEY])).agents
-    assert (rows.fault.what, rows.fault.records, rows.fault.spoilt.any()) == (what, 1, False)
+    assert (rows.fault.what, rows.fault.records, rows.fault.non_finite.any()) == (what, 1, False)
     assert getattr(rows, key) == (0, kept)
 
 
@@ -107,4 +107,4 @@ def test_many_large_numbers_are_no_fault(conversation):
 def test_a_value_that_is_huge_from_the_start_is_no_fault_but_its_neighbour_is(conversation):
     assert conversation.read(step([agent(obs=[1.7e9, 0])], introduce=[KEY])).agents[0].fault is None
     agents = [agent(obs=[1.8e9, 0]), agent(obs=[1.8e9, 1.8e9]), agent(obs=[1e18, 0])]
-    assert conversation.read(step(agents)).agents[0].fault.spoilt.tolist() == [False, True, True]
+    assert conversation.read(step(agents)).agents[0].fault.non_finite.tolist() == [False, True, True]

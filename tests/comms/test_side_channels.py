@@ -4,7 +4,7 @@ import pytest
 
 from fastagents_comms import side_channels
 from fastagents_comms.errors import ProtocolError
-from fastagents_comms.side_channels import Aggregation, Distribution, Stat, read_stats
+from fastagents_comms.side_channels import Aggregation, Distribution, Stat, read
 
 ENGINE = "2c3451e9 7e4f ea11 b238784f4387d1f7"
 PARAMETERS = "1e894c53 0f81 ea11 a9d0822485860400"
@@ -50,17 +50,18 @@ def test_a_sampler(distribution, numbers, tail):
 def test_stats_are_read_in_order_among_the_games_own_channels():
     own = frames("05" * 16, "", "ff" * 30)
     data = own + frames(STATS, f"{NAME} {TWO} 02000000") + own + frames(STATS, f"{NAME} {ONE} 03000000")
-    assert read_stats(data) == [Stat("ab", 2, Aggregation.SUM), Stat("ab", 1, Aggregation.HISTOGRAM)]
+    assert read(data)[side_channels.STATS] == [Stat("ab", 2, Aggregation.SUM), Stat("ab", 1, Aggregation.HISTOGRAM)]
+    assert read(data)[b"\x05" * 16] == [b"", b"\xff" * 30] * 2
 
 
 def test_data_that_is_cut_anywhere_is_refused():
     data = frames(STATS, f"{NAME} {ONE} 00000000")
     for end in range(1, len(data)):
         with pytest.raises(ProtocolError, match="cut short"):
-            read_stats(data[:end])
+            read(data[:end])
 
 
 @pytest.mark.parametrize("payload", ["", "09000000 6162", f"{NAME} {ONE} 09000000"])
 def test_a_malformed_stat_is_refused(payload):
     with pytest.raises(ProtocolError, match="StatsRecorder"):
-        read_stats(frames(STATS, payload))
+        read(frames(STATS, payload))

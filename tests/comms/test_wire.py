@@ -80,7 +80,7 @@ def test_every_field_is_read_as_it_was_written(shapes, branches, teams, data):
             values = [sensor["float_data"]["data"] for sensor in agent["observations"]]
             assert [sensor[row].ravel().tolist() for sensor in rows.obs] == values
             masked = [] if agent["done"] else agent["action_mask"]
-            assert rows.allowed[row].tolist() == ([not flag for flag in masked] or [True] * sum(branches))
+            assert rows.action_mask[row].tolist() == ([not flag for flag in masked] or [True] * sum(branches))
 
 
 @given(
