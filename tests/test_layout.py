@@ -1,6 +1,5 @@
-"""Which package may import what."""
+"""What a fresh interpreter loads. Which folder may import which is checked by import-linter, from pyproject.toml."""
 
-import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -10,19 +9,6 @@ import pytest
 from fastagents import cli
 
 ROOT = Path(__file__).resolve().parents[1]
-
-
-def imports(folder):
-    """Every absolute import under `folder`, those inside functions too, as dotted names."""
-    names = set()
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                names.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                names.update(f"{node.module}.{alias.name}" for alias in node.names)
-    assert names
-    return names
 
 
 def packages(names):
@@ -37,22 +23,16 @@ def loaded_by(*modules):
     )
 
 
-def test_comms_imports_neither_other_package_nor_torch():
-    assert not packages(imports("comms")) & {"fastagents", "fastagents_trainers", "torch"}
-
-
-def test_trainers_take_only_specs_and_errors_from_comms():
-    names = imports("trainers")
-    assert {name.split(".")[1] for name in names if name.startswith("fastagents_comms.")} == {"specs", "errors"}
-    assert not packages(names) & {"fastagents", "grpc"}
-
-
 def test_a_collector_never_loads_torch():
     """It also imports the command's module, as every spawned process does."""
     modules = [f"fastagents.collection.{path.stem}" for path in (ROOT / "fastagents" / "collection").glob("[!_]*.py")]
     loaded = loaded_by("fastagents.cli", *modules)
     assert "onnxruntime" in loaded
-    assert "torch" not in loaded | packages(imports("fastagents/collection"))
+    assert "torch" not in loaded
+
+
+def test_reading_a_config_loads_neither_torch_nor_onnx():
+    assert not loaded_by("fastagents.config.loading", "fastagents.config.schema") & {"torch", "onnx"}
 
 
 def test_players_can_be_started_before_torch_is_loaded():

@@ -41,5 +41,5 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install --editable ".[dev,ray]"
-      - run: ruff check . && ruff format --check . && mypy
+      - run: ruff check . && ruff format --check . && lint-imports && mypy
       - run: pytest tests/cluster

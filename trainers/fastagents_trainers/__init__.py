@@ -1,1 +1,1 @@
-"""Networks, algorithms, reward signals, their settings and export. No sockets, and no torch until a module asks."""
+"""Trains policies: networks, algorithms, reward signals and export. Importing the package does not load torch."""

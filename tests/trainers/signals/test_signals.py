@@ -6,12 +6,7 @@ from torch.testing import assert_close
 
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.registry import default_settings
-from fastagents_trainers.settings import (
-    CuriositySettings,
-    GAILSettings,
-    RewardSignalSettings,
-    RNDSettings,
-)
+from fastagents_trainers.settings import CuriositySettings, GAILSettings, RewardSignalSettings, RNDSettings
 from fastagents_trainers.signals import SignalBatch, make_signals
 from golden_cases import load_case
 from network_cases import CASES, behavior, network, random_actions, random_obs

@@ -1,4 +1,4 @@
-"""Times a behavior's real gradient step on a device, with made-up steps and a trainer that is then thrown away."""
+"""Times a behavior's real gradient step on a device, with synthetic steps and a scratch copy of its trainer."""
 
 import time
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _MOST_CPU_WORK = 64  # in `useful_threads`: about a tenth of a second on one cor
 
 
 def least_seconds(function: Callable[[], object], budget_s: float = _BUDGET_S) -> float:
-    """The fastest of a few calls, because players are loading at the same time."""
+    """Returns the time of the fastest of a few calls, because players are loading at the same time."""
     times: list[float] = []
     while sum(times) < budget_s and len(times) < _MOST_CALLS:
         start = time.perf_counter()
@@ -32,7 +32,7 @@ def least_seconds(function: Callable[[], object], budget_s: float = _BUDGET_S) -
 
 
 def step_seconds(setup: Setup, threads: int) -> float:
-    """On the path that training would take there. On the CPU a large minibatch is timed in part, and scaled."""
+    """Times one gradient step as training would take it. On the CPU, part of a large minibatch is timed."""
     device, rows, own_threads = setup.device, setup.settings.hyperparameters.batch_size, torch.get_num_threads()
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         trainer, part = _scratch_copy(setup, rows), rows
@@ -57,7 +57,7 @@ def step_seconds(setup: Setup, threads: int) -> float:
 
 
 def synthetic_records(setup: Setup, count: int) -> Records:
-    """Short episodes of one agent."""
+    """Returns random records that form short episodes of one agent."""
     rng, actions, memory = np.random.default_rng(0), setup.spec.action_spec, setup.settings.network_settings.memory
 
     def observed(shape: tuple[int, ...], is_bytes: bool) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""What it takes to rebuild a policy from its weights alone, with no game and no config."""
+"""Describes what it takes to rebuild a policy from its weights alone, with no game and no config."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -6,14 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from fastagents_comms.specs import (
-    ActionSpec,
-    BehaviorSpec,
-    DimensionProperty,
-    ObservationSpec,
-    ObservationType,
-    Version,
-)
+from fastagents_comms import specs
+from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, Version
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.registry import ALGORITHMS, trainer_class
 from fastagents_trainers.networks import Actor
@@ -29,7 +23,7 @@ class PolicySpec:
     package: Version
 
     def actor(self, weights: Mapping[str, Tensor]) -> Actor:
-        """Raises ValueError unless the weights fill it. Value heads among them are left out."""
+        """Builds the actor with these weights, less any value heads. Raises ValueError unless they fill it."""
         if self.trainer_type not in ALGORITHMS:
             raise ValueError(f"this release has no trainer_type {self.trainer_type}")
         actor: Actor = trainer_class(self.trainer_type).make_actor(self.spec, self.network)
@@ -62,8 +56,8 @@ class PolicySpec:
         sensors = [
             ObservationSpec(
                 tuple(sensor["shape"]),
-                tuple(map(DimensionProperty, sensor["dimension_properties"])),
-                ObservationType(sensor["observation_type"]),
+                tuple(map(specs.DimensionProperty, sensor["dimension_properties"])),
+                specs.ObservationType(sensor["observation_type"]),
                 sensor["name"],
             )
             for sensor in plain["sensors"]

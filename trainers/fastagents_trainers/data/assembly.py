@@ -7,23 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastagents_comms.specs import HUGE
-from fastagents_trainers.data.experience import (
-    CROWD,
-    PATIENCE,
-    Columns,
-    Episodes,
-    Experience,
-    Flags,
-    Ids,
-    Records,
-    Steps,
-)
-from fastagents_trainers.data.gaps import Gaps
+
+from .experience import CROWD, PATIENCE, Columns, Episodes, Experience, Flags, Ids, Records, Steps
+from .gaps import Gaps
 
 
 @dataclass(frozen=True)
 class _Marks(Columns):
-    """A record's place in its episode. The totals run up to and including the record."""
+    """Holds a record's place in its episode. The totals run up to and including the record."""
 
     agent: Ids  # stream and agent id in one number
     group: Ids  # stream and group id in one number, or 0
@@ -37,10 +28,10 @@ class _Marks(Columns):
 
 
 class Assembler:
-    """One per behavior. Between deliveries it holds one mark for each agent that waits for an outcome."""
+    """Turns one behavior's records into steps. Between deliveries it holds a mark for each waiting agent."""
 
     def __init__(self, gamma: float = 1.0) -> None:
-        """`gamma` discounts the rewards that follow a spoilt record."""
+        """`gamma` discounts the rewards that follow a non-finite record."""
         self._waiting: _Marks | None = None
         self._serial = 0
         self._gaps = Gaps(gamma)
@@ -51,9 +42,9 @@ class Assembler:
         return [] if self._waiting is None else np.unique(self._waiting.agent >> 32).tolist()
 
     def add(self, records: Records, closed_streams: Sequence[int] = (), non_finite: Flags | None = None) -> Experience:
-        """`closed_streams` end after these records; their unanswered decisions never become steps.
+        """Links these records. `closed_streams` end after them, and their unanswered decisions never become steps.
 
-        A `spoilt` record counts in its episode like any other, but nothing is learnt from its observations.
+        A `non_finite` record counts in its episode like any other, but nothing is learnt from its observations.
         """
         first_serial = self._serial
         self._serial += len(records)
@@ -92,6 +83,7 @@ class Assembler:
         ended = latest[run[outcomes[steps.done]]]
         episodes = Episodes(
             episode=ended.episode,
+            last_record=ended.serial,
             length=ended.length,
             reward=ended.reward,
             group_reward=ended.group_reward,
@@ -120,7 +112,7 @@ class Assembler:
 
 
 def _vanished(latest: _Marks, patience: int) -> Flags:
-    """For each run, in order of agent: has its agent been silent for `patience` messages, as one of a crowd?"""
+    """Flags each run, in order of agent, whose agent is one of a crowd that was silent for `patience` messages."""
     if len(latest) <= CROWD:
         return np.zeros(len(latest), np.bool_)
     _, starts, stream = np.unique(latest.agent >> 32, return_index=True, return_inverse=True)
@@ -129,7 +121,7 @@ def _vanished(latest: _Marks, patience: int) -> Flags:
 
 
 def _mark(records: Records, first_serial: int) -> _Marks:
-    """Marks as if each record began an episode."""
+    """Returns marks as if each record began an episode."""
     count = len(records)
     serial = np.arange(first_serial, first_serial + count)
     stream = records.stream << 32
@@ -147,7 +139,7 @@ def _mark(records: Records, first_serial: int) -> _Marks:
 
 
 def _mate_plays_on(ended: _Marks, first_message: Ids, latest: _Marks) -> Flags:
-    """For each ended episode: had a run of its group begun before that message, and not ended with it?"""
+    """Flags each ended episode whose group has a run that began before that message and did not end with it."""
     if not ended.group.any():
         return np.zeros(len(ended), np.bool_)
     group, message = ended.group[:, None], ended.message[:, None]

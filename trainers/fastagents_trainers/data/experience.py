@@ -1,4 +1,4 @@
-"""What agents saw and did, as named columns. No torch: collectors write these."""
+"""Holds what agents saw and did, as named columns. Collectors write these, so it never imports torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -22,7 +22,7 @@ PATIENCE = 10_000
 
 @dataclass(frozen=True)
 class Columns:
-    """A table whose fields are arrays, or tuples of arrays, of one length."""
+    """Is the base of tables whose fields are arrays, or tuples of arrays, of one length."""
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
@@ -36,7 +36,7 @@ class Columns:
         return [a for column in vars(self).values() for a in (column if isinstance(column, tuple) else (column,))]
 
     def blank(self: _Table, length: int) -> _Table:
-        """An unwritten table with these columns."""
+        """Returns an unwritten table with these columns."""
 
         def like(array: NDArray[Any]) -> NDArray[Any]:
             return np.empty((length, *array.shape[1:]), array.dtype)
@@ -60,7 +60,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Records(Columns):
-    """What players reported, in order of arrival, each with the decision that answered it (zeros if `done`).
+    """Holds what players reported, in order of arrival, each with the decision that answered it (zeros if `done`).
 
     A record's serial is its position among all the records of its behavior in this run.
     """
@@ -84,7 +84,7 @@ class Records(Columns):
 
 @dataclass(frozen=True)
 class Steps(Columns):
-    """Decisions whose outcome is known. Each is one step of `max_steps`."""
+    """Holds decisions whose outcome is known. Each is one step of `max_steps`."""
 
     record: Ids  # the serial of the decision
     next_record: Ids  # the serial of the agent's next record
@@ -97,9 +97,10 @@ class Steps(Columns):
 
 @dataclass(frozen=True)
 class Episodes(Columns):
-    """Episodes that ended, in the order in which they did."""
+    """Holds episodes that ended, in the order in which they did."""
 
-    episode: Ids  # as in `Steps`, though an episode whose every decision was spoilt has no step
+    episode: Ids  # as in `Steps`, though an episode whose every decision was non-finite has no step
+    last_record: Ids  # the serial of the record that ended it
     length: Ids  # decisions
     reward: NDArray[np.float64]  # the agent's own return
     group_reward: NDArray[np.float64]
@@ -109,7 +110,7 @@ class Episodes(Columns):
 
 @dataclass(frozen=True)
 class Experience:
-    """One delivery from a collector, linked to everything before it."""
+    """Holds one delivery from a collector, linked to everything before it."""
 
     first_serial: int
     records: Records

@@ -11,7 +11,7 @@ _NONE = -1
 
 @dataclass(slots=True)
 class _Gap:
-    """The spoilt records of one agent since its last sound decision, and the discounted rewards that they brought."""
+    """Tracks one agent's non-finite records since its last sound decision, and their discounted rewards."""
 
     decision: int = _NONE  # its serial, or _NONE if the episode has had none
     reward: float = 0.0
@@ -28,10 +28,10 @@ class Gaps:
 
     def __init__(self, gamma: float) -> None:
         self._gamma = gamma
-        self._open: dict[int, _Gap] = {}  # by the serial of the latest spoilt record
+        self._open: dict[int, _Gap] = {}  # by the serial of the latest non-finite record
 
     def bridge(self, experience: Experience, non_finite: Flags | None) -> Experience:
-        """Afterwards no step begins at a spoilt record, and only an episode's last step ends at one."""
+        """Rewrites the steps so that none begins at a non-finite record, and only an episode's last ends at one."""
         if non_finite is None and not self._open:
             return experience
         first, records, steps = experience.first_serial, experience.records, experience.steps
@@ -57,7 +57,7 @@ class Gaps:
         self._open = {serial: self._open[serial] for serial in waiting[in_gap].tolist()}
         waiting[in_gap] = [gap.decision for gap in self._open.values()]
 
-        interrupted = records.interrupted & ~non_finite  # a spoilt observation has no value to bootstrap from
+        interrupted = records.interrupted & ~non_finite  # a non-finite observation has no value to bootstrap from
         records = replace(
             records,
             group_id=np.where(skipped, 0, records.group_id),  # its mates go on seeing its last sound decision

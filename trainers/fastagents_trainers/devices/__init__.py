@@ -1,1 +1,1 @@
-"""What only a GPU needs: captured steps, uploads, turns between threads, and the timing that chooses a device."""
+"""Chooses a device, and holds what only a GPU needs: captured steps, uploads and a lock between threads."""

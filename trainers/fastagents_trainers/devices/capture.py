@@ -1,5 +1,7 @@
 """Replays a gradient step as one graph, which saves the launch of each of its hundreds of kernels."""
 
+import contextlib
+import gc
 import logging
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, is_dataclass
@@ -7,8 +9,6 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
-
-from fastagents_trainers.devices.cuda_graphs import CudaRecorder
 
 logger = logging.getLogger(__name__)
 
@@ -20,10 +20,52 @@ MOST_GRAPHS = 4  # of one step; each holds the memory of all its intermediate va
 
 class Recorder(Protocol):
     def warm_up(self, function: Callable[[], Result]) -> Result:
-        """Runs it."""
+        """Runs the function as it will later be recorded."""
 
     def record(self, function: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
         """Runs nothing on the device. Returns a replay, and the result that each replay overwrites."""
+
+
+class CudaRecorder:
+    """Warms up and records on one side stream, so that libraries set up their workspaces before the recording."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._stream = torch.cuda.Stream(device)
+        self._device = self._stream.device
+
+    def warm_up(self, function: Callable[[], Result]) -> Result:
+        main = torch.cuda.current_stream(self._device)
+        self._stream.wait_stream(main)
+        try:
+            with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
+                return function()
+        finally:
+            main.wait_stream(self._stream)
+
+    def record(self, function: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
+        gc.collect()  # an old graph that was freed during the capture would break it
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # torch.cuda.graph leaves its stream current if the capture ends in an error; the outer context undoes that.
+            with (
+                torch.cuda.device(self._device),
+                torch.cuda.stream(self._stream),
+                torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"),
+            ):
+                result = function()
+        except Exception:
+            self._recover()
+            raise
+        return graph.replay, result
+
+    def _recover(self) -> None:
+        """Clears what a broken capture can leave: an error for the next kernel, and a generator that cannot draw."""
+        with contextlib.suppress(RuntimeError):
+            torch.zeros(1, device=self._device).add_(1)
+        generator = torch.cuda.default_generators[self._device.index]
+        fresh = generator.clone_state()
+        fresh.manual_seed(generator.initial_seed() + 1)  # earlier graphs go on drawing from the old state
+        generator.graphsafe_set_state(fresh)
 
 
 RECORDERS: dict[str, Callable[[torch.device], Recorder]] = {"cuda": CudaRecorder}  # by type of device
@@ -34,7 +76,7 @@ def captures(device: torch.device) -> bool:
 
 
 def device_scalar(number: float, device: torch.device) -> float | Tensor:
-    """A number in a form that a step on this device reads anew each time."""
+    """Returns a number in a form that a step on this device reads anew each time."""
     return torch.full((), number, device=device) if captures(device) else number
 
 
@@ -82,7 +124,7 @@ class Captured(Generic[Result]):
         return result
 
     def _record(self, recorder: Recorder, graph: _Graph, arguments: tuple[Any, ...]) -> None:
-        """A recording that fails has changed no weight or moment, and the next step drops its gradients."""
+        """Tries to record the step. A failure changes no weight or moment, and the next step drops its gradients."""
         try:
             static = _cloned(arguments)
             _form(static, graph.inputs)
@@ -97,7 +139,7 @@ class Captured(Generic[Result]):
 
 
 def _form(value: Any, tensors: list[Tensor]) -> Hashable:
-    """All of `value` that a graph freezes. Appends its tensors to `tensors`."""
+    """Returns all of `value` that a graph freezes, and appends its tensors to `tensors`."""
     if isinstance(value, Tensor):
         tensors.append(value)
         return value.shape, value.dtype

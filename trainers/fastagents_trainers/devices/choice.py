@@ -1,4 +1,4 @@
-"""Which device updates may run on, and why."""
+"""Decides which device updates may run on, and why."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The command that gives this interpreter a torch with CUDA."""
+"""Works out the command that gives this interpreter a torch with CUDA."""
 
 import contextlib
 import shlex
@@ -18,13 +18,13 @@ class Card(NamedTuple):
 
 
 def install_advice() -> str | None:
-    """None unless an NVIDIA driver reports a card."""
+    """Says how to install a torch with CUDA, or returns None unless an NVIDIA driver reports a card."""
     card = find_card()
     return None if card is None else advice_for(*card)
 
 
 def find_card() -> Card | None:
-    """The first card that an NVIDIA driver reports."""
+    """Returns the first card that an NVIDIA driver reports."""
     if (program := shutil.which("nvidia-smi")) is None:
         return None
     with contextlib.suppress(OSError, subprocess.SubprocessError, ValueError, IndexError):
@@ -40,7 +40,7 @@ def advice_for(card: str, driver: int, capability: float) -> str:
 
 
 def how_to_use(driver: int, capability: float) -> str:
-    """CUDA 13 needs a recent driver and card. The builds for 12.6 have no code for cards after capability 9."""
+    """Says what to install. CUDA 13 needs a recent driver and card, and 12.6 has no code beyond capability 9."""
     new_driver = driver >= _CUDA_13_DRIVER
     build = "cu130" if capability >= 10 or (new_driver and capability >= _CUDA_13_CAPABILITY) else "cu126"
     first = f"update its driver to {_CUDA_13_DRIVER} or later, and " if build == "cu130" and not new_driver else ""
@@ -48,7 +48,7 @@ def how_to_use(driver: int, capability: float) -> str:
 
 
 def pip_install(arguments: str) -> str:
-    """The end of a sentence that begins with "run": a command for this interpreter, on a line of its own."""
+    """Ends a sentence that begins with "run" with a command for this interpreter, on a line of its own."""
     python = subprocess.list2cmdline([sys.executable]) if sys.platform == "win32" else shlex.quote(sys.executable)
     shell = " (in PowerShell, put & before it)" if python.startswith('"') else ""
     return f"this{shell}:\n    {python} -m pip install {arguments}"

@@ -7,7 +7,7 @@ _PIECE_BYTES = 2**25  # torch keeps pinned memory once it has it, so a rollout o
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
-    """The tensor on `device`. The original may be changed as soon as this returns."""
+    """Returns the tensor on `device`. The original may be changed as soon as this returns."""
     if device.type != "cuda" or tensor.device.type != "cpu":
         return tensor.to(device)
     target = torch.empty(tensor.shape, dtype=tensor.dtype, device=device)

@@ -1,4 +1,4 @@
-"""An actor as ONNX: the file for Unity, and the graph that collectors act with."""
+"""Writes an actor as ONNX: the file for Unity, and the graph that collectors act with."""
 
 from fastagents_trainers.export.acting import act, acting_model
 from fastagents_trainers.export.packages import has_buffer_sensor, package_notice

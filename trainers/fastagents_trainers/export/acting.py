@@ -1,4 +1,4 @@
-"""The graph that collectors run in ONNX Runtime. It takes its noise as inputs and reports log-probabilities."""
+"""Writes the graph that collectors run in ONNX Runtime. It takes its noise as inputs and reports log-probabilities."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from fastagents_trainers.networks.graph import BYTE, FLOAT, Graph
 
 @torch.no_grad()
 def acting_model(actor: Actor, byte_images: Sequence[bool]) -> bytes:
-    """`byte_images` has one entry per sensor: true for an image that is fed as uint8.
+    """Returns the acting graph. `byte_images` has one entry per sensor: true for an image that is fed as uint8.
 
     Inputs: `obs_<i>`, `action_masks`, `recurrent_in`, `normal_noise`, `gumbel_noise`. Zero noise gives the
     deterministic action. Outputs: `continuous`, `continuous_for_unity`, `discrete`, `log_probs`, `entropy`,

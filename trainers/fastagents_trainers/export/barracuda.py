@@ -1,4 +1,4 @@
-"""The forms that Barracuda, which runs the models of packages before 3.0, needs in order to act as in training."""
+"""Writes the forms that Barracuda, which runs the models of packages before 3.0, needs to act as in training."""
 
 import torch
 

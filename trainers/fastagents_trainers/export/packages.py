@@ -1,4 +1,4 @@
-"""What each version of com.unity.ml-agents can use, and what the user is told about a model's limits."""
+"""Knows what each version of com.unity.ml-agents can use, and tells the user about a model's limits."""
 
 from fastagents_comms.specs import Version
 from fastagents_trainers.networks.actor import Actor

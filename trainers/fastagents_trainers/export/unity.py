@@ -1,4 +1,4 @@
-"""The model file that Unity loads: version 3 for packages from 2.0 on, and version 2 for those before."""
+"""Writes the model file that Unity loads: version 3 for packages from 2.0 on, and version 2 for those before."""
 
 import torch
 
@@ -11,7 +11,7 @@ from fastagents_trainers.networks.graph import Graph
 
 @torch.no_grad()
 def unity_model(actor: Actor, package: Version) -> bytes:
-    """The actor, with its normalisers and its sampling, for the given version of the ML-Agents package.
+    """Returns the actor, with its normalisers and its sampling, for the given version of the ML-Agents package.
 
     As with ML-Agents, `deterministic` does not change the file: version 3 holds both kinds of action, and the
     agent's Deterministic Inference setting picks one.

@@ -1,4 +1,4 @@
-"""Gradient steps without autograd, for networks that are plain stacks of layers.
+"""Takes gradient steps without autograd, for networks that are plain stacks of layers.
 
 For a small network, eager torch spends most of a step outside the matrix products. These parts derive the backward
 pass by hand and write into arrays that are allocated once. Each use is tested against the eager gradients.
@@ -11,13 +11,6 @@ from fastagents_trainers.fused.stack import Layer, Stack, can_fuse, plain_layers
 from fastagents_trainers.fused.wide import WideStack, make_stack
 
 __all__ = [
-    "CriticThread",
-    "FlatAdam",
-    "Layer",
-    "RecurrentStack",
-    "Stack",
-    "WideStack",
-    "can_fuse",
-    "make_stack",
+    "CriticThread", "FlatAdam", "Layer", "RecurrentStack", "Stack", "WideStack", "can_fuse", "make_stack",
     "plain_layers",
-]
+]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Adam over one flat array, however many parameters there are."""
+"""Runs Adam over one flat array, however many parameters there are."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam
 
+from fastagents_trainers.devices.private_torch import adam_kernel
 from fastagents_trainers.fused.stack import Layer
 
 
@@ -22,7 +23,8 @@ class FlatAdam:
         self, optimizer: Adam, side_by_side: Iterable[Sequence[nn.Linear]] = (), of: nn.Module | None = None
     ) -> None:
         (group,) = optimizer.param_groups
-        self._betas, self._eps = group["betas"], group["eps"]
+        self._options = {key: group[key] for key in ("eps", "weight_decay", "amsgrad", "maximize")}
+        self._options["beta1"], self._options["beta2"] = group["betas"]
         first = [getattr(layer, part) for layers in side_by_side for part in ("weight", "bias") for layer in layers]
         parameters: list[Tensor] = [
             p for p in dict.fromkeys([*first, *(group["params"] if of is None else of.parameters())]) if p.requires_grad
@@ -48,12 +50,12 @@ class FlatAdam:
         return self._view(self.gradient, [parameter])
 
     def layer(self, *layers: nn.Linear) -> Layer:
-        """One layer, or a whole group of `side_by_side`."""
+        """Returns one layer, or a whole group of `side_by_side`."""
         weights, biases = [layer.weight for layer in layers], [layer.bias for layer in layers]
         return Layer(*(self._view(flat, part) for flat in (self.values, self.gradient) for part in (weights, biases)))
 
     def lstm_layers(self, lstm: nn.LSTM) -> tuple[Layer, Layer]:
-        """The layers on its input and on its hidden state."""
+        """Returns the LSTM's layers on its input and on its hidden state."""
         weights, biases = [list(lstm.parameters())[part] for part in (slice(2), slice(2, 4))]
         on_input, on_hidden = (
             Layer(weight.detach(), bias.detach(), self.gradient_of(weight), self.gradient_of(bias))
@@ -62,19 +64,9 @@ class FlatAdam:
         return on_input, on_hidden
 
     def step(self, learning_rate: float) -> None:
-        first, second = self._betas
         self._count += 1
         self._counts.fill_(self._count)
-        torch._fused_adam_(  # the kernel of Adam(fused=True): one pass, where the plain operations take six
-            *self._arrays,
-            lr=learning_rate,
-            beta1=first,
-            beta2=second,
-            weight_decay=0.0,
-            eps=self._eps,
-            amsgrad=False,
-            maximize=False,
-        )
+        adam_kernel()(*self._arrays, lr=learning_rate, **self._options)
 
     def _view(self, flat: Tensor, parameters: Sequence[Tensor]) -> Tensor:
         start = self._starts[parameters[0]]

@@ -15,7 +15,7 @@ class CriticThread:
         self._thread = ThreadPoolExecutor(1, "sideline", initializer=torch.set_flush_denormal, initargs=(True,))
 
     def run_both(self, ours: Iterable[object], theirs: Iterable[object]) -> None:
-        """Goes through both to their ends, each with half of this thread's two or more cores."""
+        """Exhausts both iterables at once, each with half of this thread's two or more cores."""
         threads = torch.get_num_threads()
         other = self._thread.submit(_run, theirs, threads // 2)
         try:

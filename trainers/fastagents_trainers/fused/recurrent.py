@@ -1,14 +1,12 @@
-"""Swish layers, an LSTM and a linear head, forward and backward through time, for sequences of one length."""
+"""Runs Swish layers, an LSTM and a linear head forward and backward through time, for sequences of one length."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from fastagents_trainers.devices.private_torch import sigmoid_backward, tanh_backward
 from fastagents_trainers.fused.stack import Layer, Stack
-
-_sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
-_tanh_backward = torch.ops.aten.tanh_backward.grad_input
 
 
 class RecurrentStack:
@@ -53,11 +51,11 @@ class RecurrentStack:
         self._by_hidden.flatten(0, 1).copy_(self._head.backward(gradient, to_input=True))
         admit, keep, _, show = self._gates.unbind(2)
         slopes = self._slopes.unbind(2)
-        _sigmoid_backward(self._candidate, admit, grad_input=slopes[0])
-        _sigmoid_backward(self._cell[:-1], keep, grad_input=slopes[1])
-        _tanh_backward(admit, self._candidate, grad_input=slopes[2])
-        _sigmoid_backward(self._squashed, show, grad_input=slopes[3])
-        _tanh_backward(show, self._squashed, grad_input=self._to_cell)
+        sigmoid_backward(self._candidate, admit, grad_input=slopes[0])
+        sigmoid_backward(self._cell[:-1], keep, grad_input=slopes[1])
+        tanh_backward(admit, self._candidate, grad_input=slopes[2])
+        sigmoid_backward(self._squashed, show, grad_input=slopes[3])
+        tanh_backward(show, self._squashed, grad_input=self._to_cell)
 
         by_cell, later = self._by_cell.zero_(), None
         by_cell_per_gate = by_cell[:, None]

@@ -1,4 +1,4 @@
-"""Swish layers and a linear head, forward and backward, for a fixed number of rows."""
+"""Runs Swish layers and a linear head forward and backward, for a fixed number of rows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Layer(NamedTuple):
 
 
 def plain_layers(body: Body, *, or_lstm: bool = False) -> list[nn.Linear] | None:
-    """The body's layers, if nothing else in it has parameters: no images, attention, hypernetwork or LSTM."""
+    """Returns the body's layers if nothing else in it has parameters: no images, attention, hypernetwork or LSTM."""
     stack = body._body_endoder
     plain = (
         isinstance(stack, MLP) and (or_lstm or body.lstm is None) and not list(body.observation_encoder.parameters())
@@ -32,7 +32,7 @@ def can_fuse(body: Body, device: torch.device, *, or_lstm: bool = False) -> bool
 
 
 class _Stage(NamedTuple):
-    """A layer with its arrays, and their transposes: taking a view costs as much as a small product."""
+    """Holds a layer with its arrays and their transposes, because taking a view costs as much as a small product."""
 
     layer: Layer
     weight_t: Tensor
@@ -43,7 +43,7 @@ class _Stage(NamedTuple):
 
 
 class Stack:
-    """The last layer is the head. What `forward` and `backward` return is overwritten by their next call."""
+    """Runs layers of which the last is the head. Each `forward` and `backward` overwrites its previous result."""
 
     def __init__(self, layers: Sequence[Layer], rows: int) -> None:
         stages = []
@@ -66,7 +66,7 @@ class Stack:
         return torch.addmm(head.layer.bias, x, head.weight_t, out=head.output)
 
     def backward(self, gradient: Tensor, *, to_weights: bool = True, to_input: bool = False) -> Tensor:
-        """Once after a `forward`, from the gradient of its output. Returns that of its input, with `to_input`."""
+        """Backpropagates the gradient of the last `forward`'s output. With `to_input`, returns that of its input."""
         by_output = gradient.t()
         for stage, below in self._downwards:
             layer = stage.layer

@@ -1,10 +1,10 @@
-"""The networks. Each module can also write itself into an ONNX graph.
+"""Defines the networks. Each module can also write itself into an ONNX graph.
 
 Attribute names, misspelt and underscored ones included, and the order in which they are set are those of ML-Agents:
 they are the keys of `checkpoint.pt` and the positions in its Adam state.
 """
 
-from fastagents_trainers.networks.actions import ActionModel, Evaluation, flat_actions, flat_size
+from fastagents_trainers.networks.actions import Evaluation, flat_actions, flat_size
 from fastagents_trainers.networks.actor import Actor
 from fastagents_trainers.networks.attention import EntityEmbedding, SelfAttention
 from fastagents_trainers.networks.body import Body
@@ -16,23 +16,7 @@ from fastagents_trainers.networks.observations import ObservationEncoder
 from fastagents_trainers.networks.optimizer import adam, restore_adam
 
 __all__ = [
-    "MLP",
-    "ActionModel",
-    "Actor",
-    "Body",
-    "Critic",
-    "EntityEmbedding",
-    "Evaluation",
-    "Memory",
-    "ObservationEncoder",
-    "SelfAttention",
-    "SharedActorCritic",
-    "ValueHeads",
-    "adam",
-    "as_float",
-    "dense",
-    "flat_actions",
-    "flat_size",
-    "restore_adam",
+    "MLP", "Actor", "Body", "Critic", "EntityEmbedding", "Evaluation", "Memory", "ObservationEncoder", "SelfAttention",
+    "SharedActorCritic", "ValueHeads", "adam", "as_float", "dense", "flat_actions", "flat_size", "restore_adam",
     "xavier",
-]
+]  # fmt: skip

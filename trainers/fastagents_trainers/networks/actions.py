@@ -1,4 +1,4 @@
-"""The policy's heads: continuous actions, discrete ones, or both."""
+"""Defines the policy's heads: continuous actions, discrete ones, or both."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -19,12 +19,12 @@ class Evaluation(NamedTuple):
 
 
 def flat_size(spec: ActionSpec) -> int:
-    """The width of `flat_actions`."""
+    """Returns the width of `flat_actions`."""
     return int(spec.continuous_size + sum(spec.discrete_branches))
 
 
 def flat_actions(spec: ActionSpec, continuous: Tensor, discrete: Tensor) -> Tensor:
-    """Actions as a network's input: the continuous values, then each branch one-hot."""
+    """Returns actions as a network's input: the continuous values, then each branch one-hot."""
     one_hots = [
         continuous.new_zeros(len(discrete), size).scatter_(1, discrete[:, index, None].long(), 1.0)
         for index, size in enumerate(spec.discrete_branches)

@@ -1,4 +1,4 @@
-"""The policy network."""
+"""Defines the policy network."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def _frozen(*values: object) -> nn.Parameter:
 
 
 class Actor(nn.Module):
-    """A body and its action heads. `squashed` gives SAC's kind of continuous action."""
+    """Joins a body and its action heads. With `squashed`, a continuous action is the tanh of a sample."""
 
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, squashed: bool = False) -> None:
         super().__init__()
@@ -45,6 +45,6 @@ class Actor(nn.Module):
         memory: Tensor | None = None,
         sequence_length: int = 1,
     ) -> Evaluation:
-        """How likely the given actions are now. `masks` is [n, sum of branches], with 1 for allowed."""
+        """Says how likely the given actions are now. `masks` is [n, sum of branches], with 1 for allowed."""
         encoding, _ = self.network_body.forward(obs, None, memory, sequence_length)
         return self.action_model.evaluate(encoding, masks, continuous, discrete)

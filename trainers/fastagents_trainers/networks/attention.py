@@ -1,4 +1,4 @@
-"""Attention over a set of entities, some of which are padding."""
+"""Computes attention over a set of entities, some of which are padding."""
 
 from math import sqrt
 
@@ -21,12 +21,12 @@ def attention_layer(inputs: int, width: int) -> nn.Linear:
 
 
 def find_padding(entities: Tensor) -> Tensor:
-    """Bool [n, entities]. Unity fills unused slots with zeros, so a real entity near zero counts as padding too."""
+    """Flags the unused slots, [n, entities]. Unity fills them with zeros, so an entity near zero counts too."""
     return entities.detach().square().sum(2) < PADDING_BELOW
 
 
 def write_padding(graph: Graph, entities: str) -> str:
-    """`find_padding`, as floats."""
+    """Writes `find_padding` into the graph, with floats for flags."""
     squares = graph.op("Pow", entities, 2.0)
     below = graph.op("Less", graph.along("ReduceSum", squares, 2, keepdims=0), PADDING_BELOW)
     return graph.op("Cast", below, to=FLOAT)
@@ -61,7 +61,7 @@ class EntityEmbedding(nn.Module):
 
 
 class SelfAttention(nn.Module):
-    """Residual self-attention, averaged over the real entities: [n, entities, width] to [n, width]."""
+    """Applies residual self-attention, averaged over the real entities: [n, entities, width] to [n, width]."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The trunk of every network: encoders, a stack of layers, and perhaps an LSTM."""
+"""Defines the trunk of every network: encoders, a stack of layers, and perhaps an LSTM."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class Body(nn.Module):
 
     @property
     def stack(self) -> MLP | GoalMLP:
-        """The layers after the encoders. The attribute's odd name is a key of ML-Agents' checkpoints."""
+        """Returns the layers after the encoders. The attribute's odd name is a key of ML-Agents' checkpoints."""
         return self._body_endoder
 
     def update_normalizers(self, obs: Sequence[Tensor], real: Tensor | None = None) -> None:
@@ -40,7 +40,7 @@ class Body(nn.Module):
         self.observation_encoder.update_normalizers(obs, real)
 
     def features(self, obs: Sequence[Tensor], actions: Tensor | None = None) -> Tensor:
-        """Everything before the LSTM, [n, hidden_units]. Rows do not depend on each other here."""
+        """Returns the features [n, hidden_units] before the LSTM. Rows do not depend on each other here."""
         x, goals = self.observation_encoder.forward(obs)
         if actions is not None:
             x = torch.cat((x, actions), 1)
@@ -48,17 +48,13 @@ class Body(nn.Module):
         return stack.forward(x, joined(goals)) if isinstance(stack, GoalMLP) else stack.forward(x)
 
     def recall(self, features: Tensor, memory: Tensor | None, sequence_length: int) -> tuple[Tensor, Tensor | None]:
-        """The LSTM's output and its new memory; without an LSTM, the features and None."""
+        """Returns the LSTM's output and its new memory, or without an LSTM, the features and None."""
         return (features, None) if self.lstm is None else self.lstm.forward(features, memory, sequence_length)
 
     def forward(
-        self,
-        obs: Sequence[Tensor],
-        actions: Tensor | None = None,
-        memory: Tensor | None = None,
-        sequence_length: int = 1,
+        self, obs: Sequence[Tensor], actions: Tensor | None = None, memory: Tensor | None = None, length: int = 1
     ) -> tuple[Tensor, Tensor | None]:
-        return self.recall(self.features(obs, actions), memory, sequence_length)
+        return self.recall(self.features(obs, actions), memory, length)
 
     def write(
         self, graph: Graph, obs: Sequence[str], byte_images: Sequence[bool], memory: str | None

@@ -1,4 +1,4 @@
-"""Continuous actions: a diagonal Gaussian, either clipped on its way to Unity or squashed by tanh."""
+"""Draws continuous actions from a diagonal Gaussian, either clipped on their way to Unity or squashed by tanh."""
 
 from math import e, log, pi
 from typing import NamedTuple
@@ -18,23 +18,23 @@ LOG_ROOT_2PI = 0.5 * log(2 * pi)
 
 
 class Gaussian(NamedTuple):
-    """The distribution before any tanh."""
+    """Describes the distribution before any tanh."""
 
     mean: Tensor  # [n, size]
     std: Tensor  # [n, size], or [1, size] when all rows share it
 
     def log_prob(self, value: Tensor) -> Tensor:
-        """Per dimension, [n, size]."""
+        """Returns the log-probability of each dimension, [n, size]."""
         peak = -LOG_ROOT_2PI - (self.std + EPSILON).log()
         return torch.addcdiv(peak, (value - self.mean).square(), self.std.square() + EPSILON / 2, value=-0.5)
 
     def entropy(self) -> Tensor:
-        """The mean over dimensions, not their sum, as in ML-Agents: [n]."""
+        """Returns the entropy [n] as the mean over dimensions, not their sum, as in ML-Agents."""
         return (0.5 * (2 * pi * e * self.std.square() + EPSILON).log().mean(1)).expand(len(self.mean))
 
 
 def log_tanh_slope(unsquashed: Tensor) -> Tensor:
-    """log(1 - tanh(u)^2), in a form that stays finite for large u."""
+    """Returns log(1 - tanh(u)^2), in a form that stays finite for large u."""
     return 2 * (log(2) - unsquashed - F.softplus(-2 * unsquashed))
 
 
@@ -54,11 +54,11 @@ class ContinuousHead(nn.Module):
         return Gaussian(self.mu.forward(encoding), log_std.exp())
 
     def action(self, unsquashed: Tensor) -> Tensor:
-        """A value of the Gaussian as the buffer keeps it."""
+        """Returns a value of the Gaussian as the buffer keeps it."""
         return unsquashed.tanh() if self.squashed else unsquashed
 
     def evaluate(self, encoding: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probabilities [n, size] of actions from the buffer, and the Gaussian's entropy [n]."""
+        """Returns the log-probabilities [n, size] of actions from the buffer, and the Gaussian's entropy [n]."""
         gaussian = self.forward(encoding)
         if not self.squashed:
             return gaussian.log_prob(actions), gaussian.entropy()
@@ -66,7 +66,7 @@ class ContinuousHead(nn.Module):
         return gaussian.log_prob(unsquashed) - log_tanh_slope(unsquashed), gaussian.entropy()
 
     def act(self, encoding: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """What `write_acting` computes."""
+        """Computes in torch what `write_acting` writes."""
         gaussian = self.forward(encoding)
         sample = torch.addcmul(gaussian.mean, gaussian.std, noise)
         action, log_probs = self.action(sample), gaussian.log_prob(sample)
@@ -75,7 +75,7 @@ class ContinuousHead(nn.Module):
         return action, action.clamp(-CLIP, CLIP) / CLIP, log_probs, gaussian.entropy()
 
     def write_unity(self, graph: Graph, encoding: str) -> tuple[str, str]:
-        """The mean and a sample, both still to pass `write_unity_scale`."""
+        """Writes the mean and a sample, both still to pass `write_unity_scale`."""
         mean = graph.linear(encoding, self.mu)
         if isinstance(self.log_sigma, nn.Linear):
             log_std = graph.clip(graph.linear(encoding, self.log_sigma), *LOG_STD_RANGE)
@@ -85,13 +85,13 @@ class ContinuousHead(nn.Module):
         return mean, graph.op("Add", mean, graph.op("Mul", noise, graph.op("Exp", log_std)))
 
     def write_unity_scale(self, graph: Graph, unsquashed: str) -> str:
-        """A value of the Gaussian as the game receives it, in -1..1."""
+        """Writes a value of the Gaussian as the game receives it, in -1..1."""
         if self.squashed:
             return graph.op("Tanh", unsquashed)
         return graph.op("Div", graph.clip(unsquashed, -CLIP, CLIP), CLIP)
 
     def write_acting(self, graph: Graph, encoding: str, noise: str) -> tuple[str, str, str, str]:
-        """The action for the buffer and for Unity, its log-probabilities, and the entropy."""
+        """Writes the action for the buffer and for Unity, its log-probabilities, and the entropy."""
         mean = graph.linear(encoding, self.mu)
         if isinstance(self.log_sigma, nn.Linear):
             std = graph.op("Exp", graph.clip(graph.linear(encoding, self.log_sigma), *LOG_STD_RANGE))

@@ -1,4 +1,4 @@
-"""State values, one per reward signal, from a body of their own or from the actor's."""
+"""Estimates state values, one per reward signal, from a body of their own or from the actor's."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ from fastagents_trainers.settings import NetworkSettings
 
 
 class ValueHeads(nn.Module):
-    """One linear layer per signal, with their `outputs` columns side by side."""
+    """Holds one linear layer per signal, with their `outputs` columns side by side."""
 
     def __init__(self, inputs: int, signal_names: Iterable[str], outputs: int = 1) -> None:
         super().__init__()
@@ -28,13 +28,13 @@ class ValueHeads(nn.Module):
 
 
 class _Values:
-    """The methods of a critic. The memory that they return is None without an LSTM."""
+    """Gives a network the methods of a critic. The memory that they return is None without an LSTM."""
 
     network_body: Body
     value_heads: ValueHeads
 
     def features(self, obs: Sequence[Tensor]) -> Tensor:
-        """Everything before the LSTM, [n, hidden_units]."""
+        """Returns the features [n, hidden_units] before the LSTM."""
         return self.network_body.features(obs)
 
     def values_from(
@@ -46,7 +46,7 @@ class _Values:
     def values(
         self, obs: Sequence[Tensor], memory: Tensor | None = None, sequence_length: int = 1
     ) -> tuple[Tensor, Tensor | None]:
-        """The values [n, signals], and the memory after each sequence."""
+        """Returns the values [n, signals], and the memory after each sequence."""
         return self.values_from(self.features(obs), memory, sequence_length)
 
 
@@ -57,12 +57,9 @@ class Critic(nn.Module, _Values):
         self.value_heads = ValueHeads(self.network_body.size, signal_names)
         self.memory_size = self.network_body.memory_size
 
-    def update_normalizers(self, obs: Sequence[Tensor]) -> None:
-        self.network_body.update_normalizers(obs)
-
 
 class SharedActorCritic(Actor, _Values):
-    """An actor with value heads on its own body."""
+    """Extends an actor with value heads on its own body."""
 
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, signal_names: Iterable[str]) -> None:
         super().__init__(spec, settings)
@@ -77,6 +74,6 @@ class SharedActorCritic(Actor, _Values):
         memory: Tensor | None = None,
         sequence_length: int = 1,
     ) -> tuple[Evaluation, Tensor]:
-        """`evaluate` and `values` from one pass through the body."""
+        """Computes `evaluate` and `values` in one pass through the body."""
         encoding, _ = self.network_body.forward(obs, None, memory, sequence_length)
         return self.action_model.evaluate(encoding, masks, continuous, discrete), self.value_heads.forward(encoding)

@@ -1,4 +1,4 @@
-"""Discrete actions: one masked categorical distribution per branch.
+"""Draws discrete actions from one masked categorical distribution per branch.
 
 All branches are computed at once, as [n, branches, widest]; the slots that a narrower branch lacks have probability 0.
 """
@@ -40,11 +40,11 @@ class DiscreteHead(nn.Module):
         self.register_buffer("floor", torch.where(exists, BLOCKED, ABSENT), persistent=False)
 
     def by_branch(self, columns: Tensor) -> Tensor:
-        """[n, sum of branches] as [n, branches, widest]. Slots that do not exist hold a copy of column 0."""
+        """Reshapes [n, sum of branches] to [n, branches, widest]. Slots that do not exist copy column 0."""
         return (columns.index_select(1, self.columns) if self.uneven else columns).reshape(-1, *self.exists.shape)
 
     def forward(self, encoding: Tensor, masks: Tensor | None) -> Tensor:
-        """The masked logits, [n, branches, widest]. No masks means that everything is allowed."""
+        """Returns the masked logits, [n, branches, widest]. No masks means that everything is allowed."""
         logits = self.by_branch(F.linear(encoding, *self._joined_layers()))
         if masks is None:
             return torch.where(self.exists, logits, self.floor)
@@ -52,13 +52,13 @@ class DiscreteHead(nn.Module):
         return torch.where(action_mask & self.exists if self.uneven else action_mask, logits, self.floor)
 
     def evaluate(self, encoding: Tensor, masks: Tensor | None, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probabilities [n, branches] of the actions, and the entropy [n], summed over branches."""
+        """Returns the log-probabilities [n, branches] of the actions, and the entropy [n], summed over branches."""
         probs = self.forward(encoding, masks).softmax(2)
         log_probs = (probs + EPSILON).log()
         return log_probs.gather(2, actions.long()[:, :, None]).squeeze(2), -(probs * log_probs).sum((1, 2))
 
     def act(self, encoding: Tensor, masks: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """What `write_acting` computes."""
+        """Computes in torch what `write_acting` writes."""
         exact_log_probs = self._acting_log_probs(encoding, masks)
         choices, probs = (exact_log_probs + self.by_branch(noise)).argmax(2), exact_log_probs.exp()
         log_probs = (probs + EPSILON).log()
@@ -72,7 +72,7 @@ class DiscreteHead(nn.Module):
         return torch.where(action_mask, self.forward(encoding, None), self.floor * (ACTING_BLOCKED / BLOCKED))
 
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
-        """Each branch's probabilities."""
+        """Writes each branch's probabilities."""
         probs = []
         for layer, start, size in zip(self.layers, self.starts, self.sizes, strict=True):
             action_mask = graph.slice(masks, 1, start, start + size)
@@ -82,7 +82,7 @@ class DiscreteHead(nn.Module):
         return probs
 
     def write_acting(self, graph: Graph, encoding: str, masks: str, noise: str) -> tuple[str, str, str]:
-        """The choices made with Gumbel noise, their log-probabilities, and the entropy."""
+        """Writes the choices made with Gumbel noise, their log-probabilities, and the entropy."""
         op, (branches, widest) = graph.op, self.exists.shape
         weight, bias = self._joined_layers()
         if self.uneven:

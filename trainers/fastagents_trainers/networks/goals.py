@@ -1,4 +1,4 @@
-"""Goal conditioning: a stack of layers whose last one gets its weights from the goal."""
+"""Conditions a network on a goal, with a stack of layers whose last one gets its weights from that goal."""
 
 from math import sqrt
 
@@ -11,7 +11,7 @@ from fastagents_trainers.networks.layers import dense, even_slots, swish_stack, 
 
 
 class HyperLayer(nn.Module):
-    """A linear layer with one weight matrix per row, computed from that row's goal."""
+    """Applies a linear layer with one weight matrix per row, computed from that row's goal."""
 
     def __init__(self, inputs: int, width: int, goal_size: int) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class HyperLayer(nn.Module):
 
 
 class GoalMLP(nn.Module):
-    """`depth` layers with Swish, at least one, of which the last is a `HyperLayer`."""
+    """Applies `depth` layers with Swish, at least one, of which the last is a `HyperLayer`."""
 
     def __init__(self, inputs: int, width: int, depth: int, goal_size: int) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ Operand = str | Tensor | NDArray[Any] | float
 
 
 class Graph:
-    """A graph under construction. Methods that add nodes return the name of their result.
+    """Holds a graph under construction. Methods that add nodes return the name of their result.
 
     `for_unity` selects opset 9 in the forms that ML-Agents exports, the only ones known to pass Unity's importers.
     Otherwise it is opset 17, in whichever form ONNX Runtime runs fastest.
@@ -58,11 +58,11 @@ class Graph:
         return outputs
 
     def linear(self, x: str, layer: nn.Linear) -> str:
-        """A linear layer on [batch, in]."""
+        """Applies a linear layer on [batch, in]."""
         return self.op("Gemm", x, layer.weight, layer.bias, alpha=1.0, beta=1.0, transB=1)
 
     def linear_each(self, x: str, layer: nn.Linear) -> str:
-        """A linear layer on [batch, entities, in]."""
+        """Applies a linear layer on [batch, entities, in]."""
         return self.op("Add", layer.bias, self.op("MatMul", x, layer.weight.T))
 
     def swish(self, x: str) -> str:
@@ -96,13 +96,13 @@ class Graph:
         return self.op("Slice", x, *np.array([[start], [end], [axis]], np.int64))
 
     def along(self, kind: str, x: str, axis: int, **attributes: Any) -> str:
-        """Squeeze, Unsqueeze or ReduceSum, whose axes are an attribute in one opset and an input in the other."""
+        """Adds Squeeze, Unsqueeze or ReduceSum, whose axes are an attribute in one opset and an input in another."""
         if self.for_unity:
             return self.op(kind, x, axes=[axis], **attributes)
         return self.op(kind, x, np.array([axis], np.int64), **attributes)
 
     def finish(self) -> bytes:
-        """The serialised model."""
+        """Returns the serialised model."""
         for node in self._graph.node:
             node.input[:] = [self._renamed.get(name, name) for name in node.input]
             node.output[:] = [self._renamed.get(name, name) for name in node.output]

@@ -1,4 +1,4 @@
-"""The five image encoders. Each turns [n, channels, height, width] into [n, size]."""
+"""Defines the five image encoders. Each turns [n, channels, height, width] into [n, size]."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ CONVOLUTIONS: dict[str, list[tuple[int, int, int]]] = {
 
 
 def as_float(obs: Tensor) -> Tensor:
-    """An observation as float32, with bytes brought to 0..1."""
+    """Returns an observation as float32, with bytes brought to 0..1."""
     return obs.float().mul_(BYTE_SCALE) if obs.dtype == torch.uint8 else obs
 
 
@@ -46,7 +46,7 @@ def _write_conv(graph: Graph, x: str, conv: nn.Conv2d, scale: float = 1.0) -> st
 
 
 class ConvEncoder(nn.Module):
-    """Unpadded convolutions, perhaps none, then a linear layer; each is followed by a leaky ReLU."""
+    """Applies unpadded convolutions, perhaps none, then a linear layer; each is followed by a leaky ReLU."""
 
     def __init__(self, shape: Sequence[int], size: int, convolutions: list[tuple[int, int, int]]) -> None:
         super().__init__()
@@ -100,7 +100,7 @@ class ResidualBlock(nn.Module):
 
 
 class ResNetEncoder(nn.Module):
-    """Three stages of a convolution, a max-pool and two residual blocks, then a linear layer."""
+    """Applies three stages of a convolution, a max-pool and two residual blocks, then a linear layer."""
 
     def __init__(self, shape: Sequence[int], size: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Linear layers with ML-Agents' initialisations, and the stack of them that most networks are made of."""
+"""Builds linear layers with ML-Agents' initialisations, and the stack of them that most networks are made of."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -18,7 +18,7 @@ def normal(inputs: int, outputs: int, std: float) -> nn.Linear:
 
 
 def dense(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    """Normal weights with a deviation of gain / sqrt(inputs)."""
+    """Returns a layer whose weights are normal, with a deviation of gain / sqrt(inputs)."""
     return normal(inputs, outputs, gain / sqrt(max(inputs, 1)))
 
 
@@ -35,7 +35,7 @@ def even_slots(layers: list[nn.Linear] | list[nn.Conv2d]) -> nn.ModuleDict:
 
 
 def joined(parts: Sequence[Tensor], dim: int = 1) -> Tensor:
-    """`torch.cat` without the copy of a lone part."""
+    """Concatenates the parts, without copying a lone one."""
     return parts[0] if len(parts) == 1 else torch.cat(list(parts), dim)
 
 
@@ -52,7 +52,7 @@ def write_swish_stack(graph: Graph, x: str, layers: list[nn.Linear]) -> str:
 
 
 class MLP(nn.Module):
-    """Linear layers, each followed by Swish."""
+    """Applies linear layers, each followed by Swish."""
 
     def __init__(self, layers: list[nn.Linear]) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class MLP(nn.Module):
 
     @classmethod
     def of(cls, inputs: int, width: int, depth: int, gain: float = 1.0) -> "MLP":
-        """At least one layer, whatever `depth` is."""
+        """Builds `depth` layers, and at least one."""
         return cls([dense(size, width, gain) for size in [inputs] + [width] * (depth - 1)])
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The LSTM. A memory is one row per sequence: the hidden state, then the cell state."""
+"""Defines the LSTM. A memory is one row per sequence: the hidden state, then the cell state."""
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ class Memory(nn.Module):
                         nn.init.xavier_uniform_(gate)
 
     def forward(self, x: Tensor, memory: Tensor | None, sequence_length: int) -> tuple[Tensor, Tensor]:
-        """`x` holds sequences laid end to end. No memory means zeros."""
+        """Runs over the sequences that `x` holds end to end. No memory means zeros."""
         state = None
         if memory is not None:
             halves = memory.reshape(-1, 2, self.width).transpose(0, 1).contiguous()
@@ -36,7 +36,7 @@ class Memory(nn.Module):
         return y.reshape(-1, self.width), torch.cat((hidden[0], cell[0]), 1)
 
     def write(self, graph: Graph, x: str, memory: str) -> tuple[str, str]:
-        """One step. The memory is [batch, 1, size] for Unity, and [batch, size] otherwise."""
+        """Writes one step. The memory is [batch, 1, size] for Unity, and [batch, size] otherwise."""
         input_weight, hidden_weight, *biases = (
             torch.cat([parameter.chunk(4)[gate] for gate in ONNX_GATES]) for parameter in self.lstm.parameters()
         )

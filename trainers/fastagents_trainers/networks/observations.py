@@ -6,13 +6,8 @@ from torch import Tensor, nn
 
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import ObservationSpec, ObservationType
-from fastagents_trainers.networks.attention import (
-    EntityEmbedding,
-    SelfAttention,
-    attention_layer,
-    find_padding,
-    write_padding,
-)
+from fastagents_trainers.networks import attention
+from fastagents_trainers.networks.attention import EntityEmbedding, SelfAttention, attention_layer
 from fastagents_trainers.networks.graph import Graph
 from fastagents_trainers.networks.images import ConvEncoder, ResNetEncoder, image_encoder
 from fastagents_trainers.networks.layers import MLP, joined
@@ -37,7 +32,7 @@ def _check(sensors: Sequence[ObservationSpec]) -> None:
 
 
 class ObservationEncoder(nn.Module):
-    """Vectors and images in sensor order, then one attention result for the entities of all buffer sensors."""
+    """Encodes vectors and images in sensor order, then the entities of all buffer sensors by attention."""
 
     def __init__(self, sensors: Sequence[ObservationSpec], settings: NetworkSettings) -> None:
         super().__init__()
@@ -74,13 +69,13 @@ class ObservationEncoder(nn.Module):
                 encoder.normalizer.update(rows, real)
 
     def forward(self, obs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """The whole encoding [n, size], and that of each goal sensor."""
+        """Returns the whole encoding [n, size], and that of each goal sensor."""
         encoded = {index: encoder.forward(obs[index]) for index, encoder in self.fixed.items()}
         parts = list(encoded.values())
         if self.rsa is not None:
             own = None if self.x_self_encoder is None else self.x_self_encoder.forward(joined(parts))
             embedded = joined([embedding.forward(obs[index], own) for index, embedding in self.entities.items()])
-            parts.append(self.rsa.forward(embedded, joined([find_padding(obs[index]) for index in self.entities])))
+            parts.append(self.rsa.forward(embedded, joined([attention.find_padding(obs[i]) for i in self.entities])))
         return joined(parts), [encoded[index] for index in self.goals]
 
     def write(self, graph: Graph, obs: Sequence[str], byte_images: Sequence[bool]) -> tuple[str, list[str]]:
@@ -95,6 +90,6 @@ class ObservationEncoder(nn.Module):
             own = None if self.x_self_encoder is None else self.x_self_encoder.write(graph, parts[0])
             counts = {index: self.sensors[index].shape[0] for index in self.entities}
             embedded = [self.entities[index].write(graph, obs[index], count, own) for index, count in counts.items()]
-            padding = [write_padding(graph, obs[index]) for index in self.entities]
+            padding = [attention.write_padding(graph, obs[index]) for index in self.entities]
             parts.append(self.rsa.write(graph, graph.concat(embedded), graph.concat(padding), sum(counts.values())))
         return graph.concat(parts), [encoded[index] for index in self.goals]

@@ -1,6 +1,5 @@
-"""The Adam that every network here is trained with."""
+"""Builds the Adam that every network here is trained with."""
 
-import inspect
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,31 +9,22 @@ from torch import Tensor
 from torch.optim import Adam
 
 from fastagents_trainers.devices.capture import captures, device_scalar
-
-
-class _PlainAdam(Adam):
-    """Adam without the decorators that guard it against torch.compile, whose import costs a second and 70 MB."""
-
-    add_param_group = inspect.unwrap(Adam.add_param_group)
-    zero_grad = inspect.unwrap(Adam.zero_grad)
-    state_dict = inspect.unwrap(Adam.state_dict)
-    load_state_dict = inspect.unwrap(Adam.load_state_dict)
-    step = torch.no_grad()(inspect.unwrap(Adam.step))
+from fastagents_trainers.devices.private_torch import PlainAdam
 
 
 def adam(parameters: Iterable[Tensor], lr: float, device: torch.device) -> Adam:
-    """One fused kernel per step on the CPU and on CUDA. The parameters must be on `device` already."""
+    """Returns an Adam that takes one fused kernel a step on the CPU and CUDA. The parameters must be on `device`."""
     parameters = list(parameters)
     fusable = device.type in ("cpu", "cuda") and all(parameter.is_floating_point() for parameter in parameters)
     if not (fusable and captures(device)):
-        return _PlainAdam(parameters, lr, fused=fusable or None)
+        return PlainAdam(parameters, lr, fused=fusable or None)
     # Warm-up steps, POCA and cloning run it uncaptured, which costs the fused kernel nothing.
     warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
     return Adam(parameters, device_scalar(lr, device), fused=True, capturable=True)
 
 
 def set_rate(optimizer: Adam, rate: float) -> None:
-    """In place if the rate is a tensor, which a captured step goes on reading."""
+    """Sets the learning rate, in place if it is a tensor, which a captured step goes on reading."""
     (group,) = optimizer.param_groups
     if isinstance(group["lr"], Tensor):
         group["lr"].fill_(rate)

@@ -1,4 +1,4 @@
-"""Vector observations and their running normaliser."""
+"""Encodes vector observations, with their running normaliser."""
 
 import torch
 from torch import Tensor, nn

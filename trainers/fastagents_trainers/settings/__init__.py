@@ -1,4 +1,4 @@
-"""What a behavior's section of the config resolves to. Fields are named and ordered as in `configuration.yaml`.
+"""A behavior's section of the config resolves to these. Fields are named and ordered as in `configuration.yaml`.
 
 The config loader reads its rules from the annotations here, so a new field or class needs no code there.
 """
@@ -8,9 +8,7 @@ from typing import Annotated, Literal, Protocol
 
 from fastagents_trainers.settings.rules import Amount, Count, FilePath, Follows, NonNegative, Required, Schedule
 
-LEARNING_RATE_HELP = (
-    "Size of each gradient step. Lower it if the reward jumps about or collapses. Usually 1e-5 to 1e-3."
-)
+RATE_HELP = "Size of each gradient step. Lower it if the reward jumps about or collapses. Usually 1e-5 to 1e-3."
 RATE_SCHEDULE_HELP = "linear lowers the learning rate to zero at max_steps; constant keeps it."
 
 EncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
@@ -36,7 +34,7 @@ class NetworkSettings:
 
 @dataclass(frozen=True)
 class RewardSignalSettings:
-    """The extrinsic signal, and what every other signal has too."""
+    """Configures the extrinsic signal. Every other signal has these settings too."""
 
     gamma: NonNegative = 0.99
     strength: float = 1.0
@@ -93,7 +91,7 @@ class SelfPlaySettings:
 
 
 class Hyperparameters(Protocol):
-    """What the hyperparameters of every algorithm have in common."""
+    """The hyperparameters of every algorithm have these in common."""
 
     @property
     def batch_size(self) -> int: ...

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 @dataclass(frozen=True)
 class Range:
-    """The values with which training can run. The loader refuses others."""
+    """Bounds the values with which training can run. The loader refuses others."""
 
     low: float = -inf
     high: float = inf

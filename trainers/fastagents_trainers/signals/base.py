@@ -1,4 +1,4 @@
-"""What a trainer sees of a reward signal."""
+"""Defines what a trainer sees of a reward signal."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from fastagents_comms.specs import BehaviorSpec
+from fastagents_trainers.devices.capture import Captured
 from fastagents_trainers.networks import Body, adam, restore_adam
 from fastagents_trainers.settings import RewardSignalSettings
 
 
 class SignalBatch(NamedTuple):
-    """Rows on the signal's device. An absent kind of action has no columns."""
+    """Holds rows on the signal's device. An absent kind of action has no columns."""
 
     obs: Sequence[Tensor]  # one [n, *shape] per sensor
     next_obs: Sequence[Tensor] | None  # may be None unless a signal has `needs_next_obs`
@@ -36,18 +37,18 @@ class RewardSignal(ABC):
 
     @abstractmethod
     def reward(self, batch: SignalBatch) -> Tensor:
-        """[n], before `strength`, without a gradient."""
+        """Returns the rewards [n], before `strength` and without a gradient."""
 
     def update(self, batch: SignalBatch) -> dict[str, Tensor]:
         """Takes one gradient step, if the signal learns. Returns scalars by TensorBoard tag."""
         return {}
 
     def modules(self) -> dict[str, nn.Module]:
-        """The networks, by their keys in `checkpoint.pt`."""
+        """Returns the networks, by their keys in `checkpoint.pt`."""
         return {}
 
     def extra_state(self) -> dict[str, Any]:
-        """What a resume needs beyond `modules`. It loads with `weights_only=True`."""
+        """Returns what a resume needs beyond `modules`. It loads with `weights_only=True`."""
         return {}
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:  # noqa: B027
@@ -60,7 +61,7 @@ class Extrinsic(RewardSignal):
 
 
 class LearnedSignal(RewardSignal):
-    """A signal that trains one network with an Adam of its own, at a constant rate."""
+    """Is the base of signals that train one network with an Adam of their own, at a constant rate."""
 
     learns = True
 
@@ -82,10 +83,30 @@ class LearnedSignal(RewardSignal):
 
 
 def signal_body(spec: BehaviorSpec, settings: RewardSignalSettings, action_size: int = 0) -> Body:
-    """A signal judges single rows, so its body has no memory, whatever its settings say."""
+    """Builds a body without memory, whatever the settings say, because a signal judges single rows."""
     return Body(spec.observation_specs, replace(settings.network_settings, memory=None), action_size)
 
 
 def mean_of_real(values: Tensor, real: Tensor | None) -> Tensor:
-    """The mean of [n] over the rows that are not padding."""
-    return values.mean() if real is None else (values * real).sum() / real.sum().clamp(min=1)
+    """Returns the mean of [n, ...] over the rows that are not padding."""
+    if real is None:
+        return values.mean()
+    return (values.reshape(len(real), -1).mean(1) * real).sum() / real.sum().clamp(min=1)
+
+
+class Rewards:
+    """Computes the rewards of all of a trainer's signals, and trains those that learn."""
+
+    def __init__(self, signals: Mapping[str, RewardSignal], device: torch.device) -> None:
+        self._signals = signals
+        self.learning = [signal for signal in signals.values() if signal.learns]
+        self.gamma = torch.tensor([signal.gamma for signal in signals.values()], device=device)
+        self.stops_at_end = torch.tensor([not signal.ignores_done for signal in signals.values()], device=device)
+        self.learn = Captured(self._gradient_step, device, "The reward signals' gradient step")
+        self._totals: dict[int, Any] = {}  # of each unfinished episode, by signal
+
+    def _weighted(self, rows: SignalBatch) -> Tensor:
+        return torch.stack([signal.reward(rows) * signal.strength for signal in self._signals.values()], 1)
+
+    def _gradient_step(self, rows: SignalBatch) -> dict[str, Tensor]:
+        return {tag: loss.reshape(()) for signal in self.learning for tag, loss in signal.update(rows).items()}

@@ -1,4 +1,4 @@
-"""Curiosity (Pathak et al., 2017): the reward is how badly the next state's features were predicted."""
+"""Curiosity (Pathak et al., 2017) rewards an agent by how badly the next state's features were predicted."""
 
 from collections.abc import Mapping
 from math import inf
@@ -34,7 +34,7 @@ class CuriosityNetwork(nn.Module):
         self._state_encoder.update_normalizers(batch.obs, batch.real)
 
     def features(self, batch: SignalBatch) -> tuple[Tensor, Tensor]:
-        """Those of each row's observation and of the one after it."""
+        """Returns the features of each row's observation and of the one after it."""
         if batch.next_obs is None:
             raise ValueError("Curiosity needs the next observations.")
         return self._state_encoder.features(batch.obs), self._state_encoder.features(batch.next_obs)
@@ -67,7 +67,7 @@ class Curiosity(LearnedSignal):
 
     @torch.no_grad()
     def reward(self, batch: SignalBatch) -> Tensor:
-        """At most 1 after `strength`, and 0 while the model is untrained."""
+        """Returns rewards that are at most 1 after `strength`, and 0 while the model is untrained."""
         if not self.updated:
             return torch.zeros_like(batch.reward)
         error = self.network.forward_error(batch, *self.network.features(batch))

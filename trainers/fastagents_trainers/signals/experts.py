@@ -1,4 +1,4 @@
-"""Demonstrations as tensors, for GAIL and for cloning."""
+"""Holds demonstrations as tensors, for GAIL and for cloning."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,8 @@ from fastagents_comms.errors import UserError
 from fastagents_comms.specs import BehaviorSpec, Demonstrations, describe
 from fastagents_trainers.signals.base import SignalBatch
 
+DemosByPath = Mapping[str, Demonstrations]  # by `demo_path`
+
 
 def _shapes(spec: BehaviorSpec) -> tuple[object, ...]:
     actions = spec.action_spec
@@ -17,9 +19,9 @@ def _shapes(spec: BehaviorSpec) -> tuple[object, ...]:
 
 
 def find_demonstrations(
-    spec: BehaviorSpec, demonstrations: Mapping[str, Demonstrations], path: str, *, with_actions: bool = True
+    spec: BehaviorSpec, demonstrations: DemosByPath, path: str, *, with_actions: bool = True
 ) -> Demonstrations:
-    """Returns those at `path`, if the behavior can learn from them. `with_actions` says whether actions are read."""
+    """Returns the demonstrations at `path`, if the behavior can learn from them, with or without their actions."""
     found = demonstrations[path]
     if _shapes(found.spec) != _shapes(spec):
         raise UserError(
@@ -34,7 +36,7 @@ def find_demonstrations(
 
 
 class ExpertRows:
-    """Recorded rows on a device, with continuous actions multiplied by `action_scale` to match the policy's."""
+    """Holds recorded rows on a device, with continuous actions multiplied by `action_scale` to match the policy's."""
 
     def __init__(self, recorded: Demonstrations, device: torch.device, action_scale: float) -> None:
         self.device = device
@@ -56,5 +58,5 @@ class ExpertRows:
         )
 
     def sample(self, count: int) -> SignalBatch:
-        """With replacement."""
+        """Draws `count` rows with replacement."""
         return self.take(torch.randint(len(self), (count,), device=self.device))

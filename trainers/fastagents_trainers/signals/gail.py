@@ -1,4 +1,4 @@
-"""GAIL (Ho and Ermon, 2016): the reward is how much a row looks like a demonstration."""
+"""GAIL (Ho and Ermon, 2016) rewards a row by how much it looks like a demonstration."""
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +17,7 @@ BETA_RATE = 5e-4
 
 
 class Discriminator(nn.Module):
-    """The probability that a row is a demonstration's. With `use_vail` it judges a noisy code of the row."""
+    """Estimates the probability that a row is a demonstration's. With `use_vail` it judges a noisy code of it."""
 
     def __init__(self, spec: BehaviorSpec, settings: GAILSettings) -> None:
         super().__init__()
@@ -31,14 +31,14 @@ class Discriminator(nn.Module):
         self._estimator = nn.Sequential(xavier(CODE_SIZE if self.use_vail else self.encoder.size, 1, 0.2), nn.Sigmoid())
 
     def inputs(self, batch: SignalBatch) -> list[Tensor]:
-        """The observations, then with `use_actions` one more tensor of the action and `done`."""
+        """Returns the observations, then with `use_actions` one more tensor of the action and `done`."""
         if not self.use_actions:
             return list(batch.obs)
         actions = flat_actions(self.actions, batch.continuous, batch.discrete)
         return [*batch.obs, torch.cat((actions, batch.done[:, None].float()), 1)]
 
     def forward(self, inputs: list[Tensor], noisy: bool) -> tuple[Tensor, Tensor]:
-        """The probability [n], and the code before any noise."""
+        """Returns the probability [n], and the code before any noise."""
         code = self.encoder.features(inputs[:-1], inputs[-1]) if self.use_actions else self.encoder.features(inputs)
         if self.use_vail:
             code = self._z_mu_layer(code)
@@ -46,7 +46,7 @@ class Discriminator(nn.Module):
         return self._estimator(judged).squeeze(1), code
 
     def penalty(self, policy: list[Tensor], expert: list[Tensor]) -> Tensor:
-        """Per row, how far from 1 the slope is at a blend of the two, drawn anew for every element."""
+        """Returns, per row, how far from 1 the slope is at a blend of the two, drawn anew for every element."""
         blends = []
         for ours, theirs in zip(policy, expert, strict=True):
             start = as_float(ours)
@@ -57,12 +57,12 @@ class Discriminator(nn.Module):
         return ((squares + EPSILON).sqrt() - 1).square()
 
     def divergence(self, policy_code: Tensor, expert_code: Tensor) -> Tensor:
-        """Per row, the information that the two codes carry."""
+        """Returns, per row, the information that the two codes carry."""
         variance = self._z_sigma.square()
         return 0.5 * (policy_code.square() + expert_code.square()).sum(1) + (variance - variance.log() - 1).sum()
 
     def bottleneck_loss(self, divergence: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss, and its weight, which rises for as long as the divergence is above its target."""
+        """Returns the loss, and its weight, which rises for as long as the divergence is above its target."""
         excess = divergence - KL_TARGET
         loss = self._beta.clone() * excess
         self._beta.add_(excess.detach(), alpha=BETA_RATE).clamp_(min=0)

@@ -1,4 +1,4 @@
-"""Random network distillation (Burda et al., 2018): the reward is how badly a fixed random network is imitated."""
+"""Random network distillation (Burda et al., 2018) rewards a row by how badly a fixed random network is imitated."""
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +32,7 @@ class RND(LearnedSignal):
         }
 
     def _error(self, batch: SignalBatch) -> Tensor:
-        """As in ML-Agents, the normalisers take in the rows after every pass, in training too."""
+        """Returns each row's error. As in ML-Agents, the normalisers then take in the rows, in training too."""
         error = (self.predictor.features(batch.obs) - self.target.features(batch.obs)).square().sum(1)
         for body in (self.predictor, self.target):
             body.update_normalizers(batch.obs, batch.real)

@@ -9,7 +9,8 @@ from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.algorithms.on_policy.update_step import VALUE_LOSS, Targets
+from fastagents_trainers.algorithms.on_policy.maths import VALUE_LOSS
+from fastagents_trainers.algorithms.on_policy.update_step import Targets
 from fastagents_trainers.algorithms.on_policy.values import Estimates
 from fastagents_trainers.algorithms.poca import sets
 from fastagents_trainers.algorithms.poca.trainer import POCATrainer

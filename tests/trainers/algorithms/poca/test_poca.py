@@ -7,8 +7,9 @@ import scenes
 from fastagents.demo.recorder import record_demo
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
+from fastagents_trainers.algorithms.on_policy.maths import VALUE_LOSS
 from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparameters
-from fastagents_trainers.algorithms.on_policy.update_step import VALUE_LOSS, Rates
+from fastagents_trainers.algorithms.on_policy.update_step import Rates
 from fastagents_trainers.algorithms.poca.attention import LARGEST_SMALL_SET, GroupAttention
 from fastagents_trainers.algorithms.poca.trainer import POCATrainer
 from fastagents_trainers.algorithms.poca.update_step import BASELINE_LOSS, clipped_error

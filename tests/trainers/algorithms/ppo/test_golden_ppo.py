@@ -9,7 +9,8 @@ from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.algorithms.on_policy.update_step import POLICY_LOSS, VALUE_LOSS, EagerStep, Targets
+from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
+from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Targets
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from fastagents_trainers.data.assembly import Assembler
 from golden_cases import GOLDEN, PPO_CASES, load_case
@@ -77,7 +78,7 @@ def test_one_gradient_step(kind, fused):
         [float(given[key]) for key in ("learning_rate", "epsilon", "beta")]
     )
     rows = np.arange(33) % 32
-    masks = {"allowed": given["action_masks"][rows]} if kind == "discrete" else {}
+    masks = {"action_mask": given["action_masks"][rows]} if kind == "discrete" else {}
     obs = tuple(given[f"obs_{i}"][rows] for i in range(len(trainer.setup.byte_images)))
     batch = batch_of(trainer, obs, **{kind: given["actions"][rows]}, **masks)
     anchor, advantage, returns = (torch.tensor(given[k]).float() for k in ("old_log_probs", "advantages", "returns"))

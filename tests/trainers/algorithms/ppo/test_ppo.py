@@ -10,7 +10,8 @@ from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.algorithms.on_policy.update_step import POLICY_LOSS, VALUE_LOSS, EagerStep, Rates, evaluate
+from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
+from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates, evaluate
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer

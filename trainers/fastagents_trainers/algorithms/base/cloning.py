@@ -1,4 +1,4 @@
-"""Behavioural cloning: supervised steps that pull the actor towards the demonstrations."""
+"""Implements behavioural cloning: supervised steps that pull the actor towards the demonstrations."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,14 +16,14 @@ from fastagents_trainers.networks.discrete import EPSILON
 from fastagents_trainers.networks.optimizer import set_rate
 from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.signals.base import mean_of_real
-from fastagents_trainers.signals.experts import ExpertRows, find_demonstrations
+from fastagents_trainers.signals.experts import DemosByPath, ExpertRows, find_demonstrations
 
 DEFAULT_EPOCHS = 3  # not the trainer's num_epoch, as in ML-Agents
 LOSS_TAG = "Losses/Pretraining Loss"
 
 
 def split_into_pieces(recorded: Demonstrations, length: int) -> NDArray[np.int64]:
-    """Row numbers as [pieces, length]. Each episode starts a piece, and its last one is padded with -1."""
+    """Returns row numbers as [pieces, length]. Each episode starts a piece, and its last is padded with -1."""
     rows = np.arange(len(recorded.record))
     starts_episode = np.concatenate(([True], recorded.done[:-1] | (np.diff(recorded.record) != 1)))
     place = (rows - np.maximum.accumulate(rows * starts_episode)) % length
@@ -34,23 +34,15 @@ def split_into_pieces(recorded: Demonstrations, length: int) -> NDArray[np.int64
 
 
 class Cloning:
-    """Trains `actor`, which is on `device`, with an Adam of its own.
-
-    `demonstrations` is keyed by `demo_path`. `action_scale` is the policy's action for which Unity gets 1.
-    """
+    """Trains `actor` with an Adam of its own. `action_scale` is the policy's action for which Unity gets 1."""
 
     def __init__(
-        self,
-        actor: Actor,
-        settings: TrainerSettings,
-        demonstrations: Mapping[str, Demonstrations],
-        device: torch.device,
-        action_scale: float,
+        self, actor: Actor, settings: TrainerSettings, demos: DemosByPath, device: torch.device, action_scale: float
     ) -> None:
         options, network = settings.behavioral_cloning, settings.network_settings
         if options is None:
             raise ValueError("These settings have no behavioral_cloning.")
-        recorded = find_demonstrations(actor.spec, demonstrations, options.demo_path)
+        recorded = find_demonstrations(actor.spec, demos, options.demo_path)
         length = 1 if network.memory is None else network.memory.sequence_length
         self._actor = actor
         self._deterministic = network.deterministic
@@ -88,7 +80,7 @@ class Cloning:
         return {LOSS_TAG: torch.stack(losses).mean().item()}
 
     def extra_state(self) -> dict[str, Any]:
-        """What a resume needs beyond the actor. It loads with `weights_only=True`."""
+        """Returns what a resume needs beyond the actor. It loads with `weights_only=True`."""
         return {"optimizer": self.optimizer.state_dict(), "previous_step": int(self._previous_step)}
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
@@ -109,7 +101,7 @@ class Cloning:
         return loss.detach()
 
     def _loss(self, pieces: Tensor) -> Tensor:
-        """Every piece starts from zero memory, and every choice is allowed."""
+        """Returns the cloning loss. Every piece starts from zero memory, and no action is masked."""
         rows, length = pieces.flatten(), pieces.shape[1]
         shown = self._experts.take(rows)  # padding reads the last row, and is left out of the mean
         encoding, _ = self._actor.network_body.forward(shown.obs, None, None, length)

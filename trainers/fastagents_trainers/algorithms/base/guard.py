@@ -27,7 +27,7 @@ class Guard:
 
     @torch.inference_mode()
     def keep_or_undo(self) -> bool:
-        """Call it after each update. Returns whether the update stands."""
+        """Undoes the latest update if it left a non-finite number. Returns whether the update stands."""
         latest = self._copy()
         if all(flat.sum().isfinite() for _, flat in latest):
             self._good = latest

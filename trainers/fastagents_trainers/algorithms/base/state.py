@@ -1,4 +1,4 @@
-"""A trainer's modules and optimisers, to and from the state dicts of an ML-Agents checkpoint."""
+"""Converts a trainer's modules and optimisers to and from the state dicts of an ML-Agents checkpoint."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,14 +11,8 @@ from fastagents_trainers.networks import restore_adam
 Modules = Mapping[str, nn.Module | Adam]
 
 # The options of torch 2.2's Adam, which mlagents-learn takes from the file. That release has no fused CPU kernel.
-_PORTABLE_ADAM = {
-    "amsgrad": False,
-    "maximize": False,
-    "foreach": None,
-    "capturable": False,
-    "differentiable": False,
-    "fused": None,
-}
+_PORTABLE_ADAM: dict[str, bool | None] = {"amsgrad": False, "maximize": False, "foreach": None}
+_PORTABLE_ADAM |= {"capturable": False, "differentiable": False, "fused": None}
 
 
 def save(modules: Modules) -> dict[str, Any]:
@@ -34,7 +28,7 @@ def on_cpu(value: Any) -> Any:
 
 
 def differences(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
-    """The keys of the networks that the saved ones do not match. Reward signals may have been added or removed."""
+    """Returns the keys of the networks that differ from the saved ones. Reward signals may come and go."""
     return [
         key
         for key, module in modules.items()

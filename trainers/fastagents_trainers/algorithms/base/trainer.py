@@ -1,4 +1,4 @@
-"""What every algorithm offers the run."""
+"""Defines the interface through which a run drives any algorithm."""
 
 import copy
 import math
@@ -21,7 +21,7 @@ from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.devices.locking import using
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import NetworkSettings, TrainerSettings
-from fastagents_trainers.signals import RewardSignal
+from fastagents_trainers.signals import make_signals
 
 _PRODUCTS_PER_PIXEL = 100  # roughly, in convolutions and attention, which use each weight many times
 _PRODUCTS_PER_THREAD = 8e6  # multiplications in one forward pass
@@ -40,19 +40,22 @@ class Setup:
 
 
 class Trainer(ABC, Generic[Work]):
-    """`update` runs on the learner's thread. Meanwhile `add`, `due` and `acting_model(weights)` may be called from
-    another, so they must not touch what it uses. Everything else is called only between updates.
+    """A trainer's `update` runs on the learner's thread. Meanwhile another thread may call `add`, `due` and
+    `acting_model(weights)`, so they must not touch what it uses. Everything else is called only between updates.
     """
 
     trains_groups: ClassVar[bool] = False
     learns_after_last_step: ClassVar[bool] = False  # whether it gets the delivery that passes max_steps, and `due`
     deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
     actor: Actor
-    signals: dict[str, RewardSignal]
-    cloning: Cloning | None
+    action_scale: ClassVar[float] = 1.0  # the policy's action for which Unity gets 1
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
+    def __init__(self, setup: Setup, actor: Actor, settings: TrainerSettings) -> None:
+        """Takes the `settings` of `setup`, with any change that the algorithm makes to its reward signals."""
+        self.setup, self.actor = setup, actor.to(setup.device)
+        shared = settings, setup.demonstrations, setup.device, self.action_scale
+        self.signals = make_signals(setup.spec, *shared)
+        self.cloning = Cloning(actor, *shared) if settings.behavioral_cloning else None
         self.version = 0  # the number of updates so far in this process
         self.stopping = threading.Event()  # asks `update` to return early
 
@@ -64,14 +67,14 @@ class Trainer(ABC, Generic[Work]):
     @property
     @abstractmethod
     def steps_per_update(self) -> int:
-        """About how many steps lie between two updates."""
+        """Returns about how many steps lie between two updates."""
 
     @abstractmethod
     def add(self, experience: Experience) -> None: ...
 
     @abstractmethod
     def due(self, step: int) -> bool:
-        """Whether there is enough for an update."""
+        """Says whether there is enough for an update."""
 
     @abstractmethod
     def take(self) -> Work:
@@ -83,22 +86,22 @@ class Trainer(ABC, Generic[Work]):
 
     @abstractmethod
     def benchmark_steps(self, experience: Experience, count: int) -> Callable[[], object]:
-        """A function that takes `count` gradient steps on this, to be timed. It spoils the trainer."""
+        """Returns a function, to be timed, that takes `count` gradient steps. The trainer is useless afterwards."""
 
     @abstractmethod
     def modules(self) -> dict[str, nn.Module | Adam]:
-        """What a checkpoint holds, under ML-Agents' keys."""
+        """Returns what a checkpoint holds, under ML-Agents' keys."""
 
     def signal_modules(self) -> dict[str, nn.Module]:
         return {key: module for signal in self.signals.values() for key, module in signal.modules().items()}
 
     def extra_state(self) -> dict[str, Any]:
-        """What a resume needs beyond `modules`, as tensors and plain values."""
+        """Returns what a resume needs beyond `modules`, as tensors and plain values."""
         state: dict[str, Any] = {"signals": {name: signal.extra_state() for name, signal in self.signals.items()}}
         return state | ({"cloning": self.cloning.extra_state()} if self.cloning else {})
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
-        """`state` may lack anything: it is empty for a checkpoint of mlagents-learn."""
+        """Restores `extra_state`. Any key may be missing: a checkpoint of mlagents-learn has none."""
         for name, saved in state.get("signals", {}).items():
             if name in self.signals:
                 self.signals[name].load_extra_state(saved)
@@ -106,25 +109,25 @@ class Trainer(ABC, Generic[Work]):
             self.cloning.load_extra_state(state["cloning"])
 
     def start(self, step: int, resumed_from: Path | None) -> None:
-        """Called once before training, after any checkpoint is loaded. `resumed_from` is the behavior's folder."""
+        """Runs once before training, after any checkpoint is loaded. `resumed_from` is the behavior's folder."""
 
     def save_data(self, folder: Path) -> None:
-        """Called after each checkpoint, to write what is too large to go into it."""
+        """Writes, after each checkpoint, what is too large to go into it."""
 
     @cached_property
     def useful_threads(self) -> int:
-        """More threads than this spend longer waiting for each other than they save."""
+        """Returns the number of threads beyond which they spend longer waiting for each other than they save."""
         spatial = sum(math.prod(s.shape) for s in self.setup.spec.observation_specs if len(s.shape) > 1)
         per_row = sum(parameter.numel() for parameter in self.actor.parameters()) + _PRODUCTS_PER_PIXEL * spatial
         return math.ceil(per_row * self.setup.settings.hyperparameters.batch_size / _PRODUCTS_PER_THREAD)
 
     def weights(self) -> dict[str, Tensor]:
-        """A copy of the policy, normalisers included."""
+        """Returns a copy of the policy, normalisers included."""
         with using(self.setup.device):
             return {key: tensor.to("cpu", copy=True) for key, tensor in self.actor.state_dict().items()}
 
     def acting_model(self, weights: Mapping[str, Tensor] | None = None) -> bytes:
-        """The graph that collectors act with: of the policy as it is, or of an earlier copy."""
+        """Returns the graph that collectors act with: of the policy as it is, or of an earlier copy."""
         return export.acting_model(self._actor_with(weights), self.setup.byte_images)
 
     def unity_model(self, package: Version, weights: Mapping[str, Tensor] | None = None) -> bytes:

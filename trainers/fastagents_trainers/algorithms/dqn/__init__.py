@@ -1,1 +1,1 @@
-"""Double deep Q-learning, for discrete actions."""
+"""Implements double deep Q-learning, for discrete actions."""

@@ -1,4 +1,4 @@
-"""DQN's gradient step for plain vector networks on the CPU, with the derivative of `loss` written out."""
+"""Takes DQN's gradient step for plain vector networks on the CPU, with the derivative of `loss` written out."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from fastagents_trainers.fused import FlatAdam, Stack, plain_layers
 
 
 class FusedStep:
-    """For one reward signal."""
+    """Takes DQN's gradient steps without autograd, for a behavior with one reward signal."""
 
     def __init__(self, online: QActor, target: QActor, optimizer: Adam, rows: int) -> None:
         self._online, self._rows = online, rows
@@ -26,7 +26,7 @@ class FusedStep:
         self._gradient = torch.empty(rows, sum(online.head.sizes))
 
     def steps(self, minibatches: Minibatches, learning_rate: float, taus: Sequence[float]) -> Tensor:
-        """The sums of the loss and of the mean value. The target follows by one of `taus` after each step."""
+        """Returns the sums of the loss and of the mean value. Each step ends with a soft update by one of `taus`."""
         batch, head, stack = minibatches.batch, self._online.head, self._stack
         encode = self._online.network_body.observation_encoder.forward
         columns = (

@@ -1,4 +1,4 @@
-"""The double Q-learning loss in eager torch: the reference for every faster path."""
+"""Computes the double Q-learning loss in eager torch, which is the reference for every faster path."""
 
 import torch
 from torch import Tensor
@@ -9,10 +9,10 @@ from fastagents_trainers.signals.base import mean_of_real
 
 
 def loss(online: QActor, target: QActor, batch: ReplayBatch, reward: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss, and each signal's mean value of the actions taken. `reward` and `discount` are [rows, signals].
+    """Returns the loss, and each signal's mean value of the actions. `reward` and `discount` are [rows, signals].
 
     The online network picks the best allowed next choices and the target values them. Every branch aims at the
-    same goal, which holds the mean over branches (Tavakoli et al., 2018).
+    same target, which holds the mean over branches (Tavakoli et al., 2018).
     """
     with torch.no_grad():
         ours, theirs = (batch.next_encoding(network.network_body, batch.memory) for network in (online, target))

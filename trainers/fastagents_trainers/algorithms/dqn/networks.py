@@ -1,4 +1,4 @@
-"""The Q network. It has the shape of a policy whose logits are action values, and so it exports like one."""
+"""Defines the Q network, which has the shape of a policy whose logits are action values, and exports like one."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class GreedyHead(DiscreteHead):
         return (uniform * share + is_best * (1 - share)).log()
 
     def write_unity(self, graph: Graph, encoding: str, masks: str) -> list[str]:
-        """All probability is on the best choice, so a package that samples gets it too."""
+        """Puts all probability on the best choice, so that a package that samples gets it too."""
         probs = super().write_unity(graph, encoding, masks)
         return [graph.op("Softmax", graph.op("Mul", branch, _SHARPNESS), axis=1) for branch in probs]
 
@@ -57,7 +57,7 @@ class GreedyHead(DiscreteHead):
 
 
 class QActor(Actor):
-    """Its head values each choice by all reward signals together. `shares` holds the part of each but the first."""
+    """Values each choice by all reward signals together. `shares` holds the part of each signal but the first."""
 
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, signal_names: Sequence[str]) -> None:
         if size := spec.action_spec.continuous_size:
@@ -77,7 +77,7 @@ class QActor(Actor):
         return head
 
     def values_of(self, encoding: Tensor, choices: Tensor) -> Tensor:
-        """[n, signals, branches], for one choice per branch."""
+        """Returns the values [n, signals, branches] of one choice per branch."""
         head, index = self.head, choices[:, None, :, None]
         total = head.forward(encoding, None)[:, None].gather(3, index).squeeze(3)
         if not (others := len(self.shares.layers)):

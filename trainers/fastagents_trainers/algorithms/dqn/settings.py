@@ -4,14 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from fastagents_trainers.algorithms.off_policy.settings import OffPolicyHyperparameters
-from fastagents_trainers.settings.rules import (
-    Count,
-    Follows,
-    Fraction,
-    NonNegative,
-    Positive,
-    Schedule,
-)
+from fastagents_trainers.settings.rules import Count, Follows, Fraction, NonNegative, Positive, Schedule
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The DQN trainer: its networks, its exploration, and the choice of gradient step."""
+"""Defines the DQN trainer: its networks, its exploration, and the choice of gradient step."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -110,7 +110,7 @@ class DQNTrainer(OffPolicyTrainer):
 
 
 def _with_gamma(settings: TrainerSettings, gamma: float) -> TrainerSettings:
-    """A config can give the extrinsic gamma in two places. That of `hyperparameters` wins unless it is the default."""
+    """Applies the gamma of `hyperparameters` to the extrinsic signal, unless it is the default."""
     signals = settings.reward_signals
     if gamma == DQNHyperparameters().gamma or "extrinsic" not in signals:
         return settings

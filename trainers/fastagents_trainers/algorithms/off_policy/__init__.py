@@ -1,1 +1,1 @@
-"""The replay buffer, and what the algorithms that learn from it have in common."""
+"""Off-policy algorithms share this replay buffer and the trainer that learns from it."""

@@ -1,4 +1,4 @@
-"""A minibatch from the replay buffer."""
+"""Defines a minibatch from the replay buffer."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from fastagents_trainers.signals import SignalBatch
 
 
 class ReplayBatch(NamedTuple):
-    """Sequences of `length` steps laid end to end, on the learner's device. Without memory a sequence is one step."""
+    """Holds sequences of `length` steps laid end to end, on the learner's device. Without memory, `length` is 1."""
 
     obs: tuple[Tensor, ...]
     next_obs: tuple[Tensor, ...]
@@ -29,7 +29,7 @@ class ReplayBatch(NamedTuple):
         return SignalBatch(self.obs, self.next_obs, self.continuous, self.discrete, self.done, self.reward, self.real)
 
     def next_encoding(self, body: Body, memory: Tensor | None) -> Tensor:
-        """The body's output at each next observation. `memory` is from before each sequence's first step."""
+        """Returns the body's output at each next observation. `memory` is from before each sequence's first step."""
         features = body.features(self.next_obs)
         if body.lstm is None:
             return features

@@ -1,4 +1,4 @@
-"""The replay buffer: experience in, minibatches out, each at a cost that does not depend on its size."""
+"""The replay buffer stores experience and draws minibatches, each at a cost that does not depend on its size."""
 
 import numpy as np
 import torch
@@ -13,27 +13,19 @@ from fastagents_trainers.devices.upload import upload
 
 
 class ReplayBuffer:
-    """The newest `capacity` steps, for a learner on `device`.
+    """Holds the newest `capacity` steps, for a learner on `device`.
 
     With `repeats_interrupted`, a step that Max Step cut off leads back to its own observation.
     """
 
     def __init__(
-        self,
-        layout: Layout,
-        capacity: int,
-        device: torch.device,
-        sequence_length: int = 1,
-        repeats_interrupted: bool = False,
+        self, layout: Layout, capacity: int, device: torch.device, length: int = 1, repeats_interrupted: bool = False
     ) -> None:
         self.layout, self.device = layout, device
         slots = memory_budget.slots_for(capacity, layout.row_bytes)
-        self.store = Store(
-            layout,
-            slots,
-            memory_budget.storage_device(capacity, memory_budget.bytes_for(slots, layout.row_bytes), device),
-        )
-        self.ring = Ring(capacity, slots, sequence_length, repeats_interrupted)
+        size = memory_budget.bytes_for(slots, layout.row_bytes)
+        self.store = Store(layout, slots, memory_budget.storage_device(capacity, size, device))
+        self.ring = Ring(capacity, slots, length, repeats_interrupted)
         self._rng = np.random.default_rng(int(torch.randint(2**62, ())))
 
     def __len__(self) -> int:
@@ -60,15 +52,15 @@ class ReplayBuffer:
             self.store.grow(self.ring.slots)
 
     def draw(self, sequences: int) -> Tensor:
-        """Random rows for `gather`, [3, sequences, length]. Many minibatches can be drawn at once and then sliced."""
+        """Returns random rows for `gather`, [3, sequences, length]. Many minibatches can be drawn at once."""
         return self._rows(self.ring.draw(self._rng, sequences), self.ring.sequence_length)
 
     def single_steps(self, slots: Ids) -> Tensor:
-        """The rows for `gather` of these steps, each as a sequence of its own."""
+        """Returns the rows for `gather` of these steps, each as a sequence of its own."""
         return self._rows(slots, 1)
 
     def observed(self, slots: Ids) -> list[Tensor]:
-        """The vector observations of these steps, and no rows of the other sensors."""
+        """Returns the vector observations of these steps, and no rows of the other sensors."""
         index = upload(torch.from_numpy(slots), self.store.device)
         columns = (self.store.columns[name] for name in self.store.sensors)
         return [
@@ -76,7 +68,7 @@ class ReplayBuffer:
         ]
 
     def gather(self, rows: Tensor) -> ReplayBatch:
-        """Fixed shapes, and nothing is read back from the device."""
+        """Copies these rows into a batch. Its shapes are fixed, and nothing is read back from the device."""
         columns, sensors, length = self.store.columns, self.store.sensors, rows.shape[2]
         steps, outcomes, real = rows.flatten(1).unbind()
 

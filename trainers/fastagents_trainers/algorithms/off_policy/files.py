@@ -1,4 +1,4 @@
-"""A replay buffer to and from a file, without a second copy of it in memory."""
+"""Saves and loads a replay buffer, without a second copy of it in memory."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ _BYTES_PER_COPY = 2**26
 
 
 def save(buffer: ReplayBuffer, path: Path) -> None:
-    """A crash leaves either the earlier file or the new one."""
+    """Writes the buffer so that a crash leaves either the earlier file or the new one."""
     ring = buffer.ring
     decisions = ring.steps[np.arange(len(ring))]
     content = {

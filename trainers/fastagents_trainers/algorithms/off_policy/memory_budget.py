@@ -1,4 +1,4 @@
-"""How much memory a buffer takes, and which device has that much."""
+"""Works out how much memory a buffer takes, and which device has that much."""
 
 import contextlib
 import logging
@@ -19,7 +19,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def slots_for(steps: int, row_bytes: int) -> int:
-    """An episode has one more record than steps. Room for episodes of one step if that is cheap, else of eight."""
+    """Counts the slots that `steps` need: for episodes of one step, which have two records, if cheap, else of eight."""
     return steps + min(steps, max(steps // 8, _SPARE_BYTES // row_bytes)) + _WAITING_AGENTS
 
 
@@ -32,7 +32,7 @@ def size_text(size: int) -> str:
 
 
 def storage_device(steps: int, size: int, learner: torch.device) -> torch.device:
-    """The learner's device if `size` bytes fit there, or else the CPU."""
+    """Returns the learner's device if `size` bytes fit there, or else the CPU."""
     if learner.type == "cuda" and size <= torch.cuda.mem_get_info(learner.index)[0] * _SHARE_OF_GPU:
         return learner
     total, free = _main_memory()

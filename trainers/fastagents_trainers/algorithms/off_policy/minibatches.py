@@ -1,4 +1,4 @@
-"""What an algorithm is given to learn from."""
+"""Defines what an off-policy algorithm is given to learn from."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
 
 @dataclass(frozen=True, slots=True)
 class Minibatches:
-    """The minibatches of the gradient steps `numbers`, one after the other."""
+    """Holds the minibatches of the gradient steps `numbers`, one after the other."""
 
     numbers: range
     rows: Tensor  # as `ReplayBuffer.draw` gives them

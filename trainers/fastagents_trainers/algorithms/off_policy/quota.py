@@ -1,10 +1,10 @@
-"""How many gradient steps the steps of the game have paid for."""
+"""Counts the gradient steps that are due for the steps of the game so far."""
 
 from math import ceil
 
 
 class Quota:
-    """ML-Agents' rule: take gradient steps while (step - `warm_up`) / count > `steps_per_update`.
+    """Follows ML-Agents' rule: take gradient steps while (step - `warm_up`) / count > `steps_per_update`.
 
     A resumed run counts as if it had had no warm-up, so it waits that long again.
     """
@@ -17,7 +17,7 @@ class Quota:
         return max(0, ceil((step - self._warm_up) / self._steps_per_update) - self._count)
 
     def take(self, step: int) -> range:
-        """The numbers of the gradient steps that are owed, which from now on count as taken."""
+        """Returns the numbers of the gradient steps that are owed, which from now on count as taken."""
         numbers = range(self._count, self._count + self.owed(step))
         self._count = numbers.stop
         return numbers

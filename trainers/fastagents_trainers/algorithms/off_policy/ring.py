@@ -1,4 +1,4 @@
-"""Which slot holds which record, and which steps may be sampled. Indices only; the data is in the store."""
+"""Tracks which slot holds which record, and which steps may be sampled. The data itself is in the store."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ NONE = -1
 
 
 class Queue:
-    """The newest `capacity` numbers."""
+    """Holds the newest `capacity` numbers."""
 
     def __init__(self, capacity: int) -> None:
         self._items = np.empty(capacity, np.int64)
@@ -100,12 +100,12 @@ class Ring:
         self._link(decisions, outcomes)
 
     def draw(self, rng: np.random.Generator, count: int) -> Ids:
-        """Uniformly and with replacement, the first steps of `count` sequences."""
+        """Returns the first steps of `count` sequences, drawn uniformly and with replacement."""
         queue = self._starts if len(self._starts) else self.steps
         return queue[rng.integers(len(queue), size=count)]
 
     def follow(self, first: Ids, length: int) -> Ids:
-        """[3, sequences, length]: each step's slot, its next record's, and 1 unless it is padding.
+        """Returns [3, sequences, length]: each step's slot, its next record's, and 1 unless it is padding.
 
         Padding repeats the last step of a sequence whose episode ends, or has not gone on yet.
         """
@@ -128,7 +128,7 @@ class Ring:
             self._starts.push(decisions[self.place[decisions] % self.sequence_length == 0])
 
     def _places(self, steps: Steps, first_serial: int) -> Ids:
-        """Each step's place. An episode's first step here either begins it, or its decision was waiting."""
+        """Returns each step's place in its episode, whose first step here either begins it or was waiting."""
         before, waited = np.zeros(len(steps), np.int64), steps.record < first_serial
         before[waited] = self.place[self._waiting_slots[np.searchsorted(self._waiting_serials, steps.record[waited])]]
         order = np.argsort(steps.episode, kind="stable")
@@ -150,7 +150,7 @@ class Ring:
         self._free_count += len(freed)
 
     def _allocate(self, count: int) -> Ids:
-        """Freed slots first, so that memory which is never needed is never touched."""
+        """Hands out freed slots first, so that memory which is never needed is never touched."""
         reused = min(count, self._free_count)
         self._free_count -= reused
         untouched = np.arange(self.used, self.used + count - reused)

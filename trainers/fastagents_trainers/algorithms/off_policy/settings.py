@@ -3,13 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-from fastagents_trainers.settings import LEARNING_RATE_HELP, RATE_SCHEDULE_HELP, Hyperparameters
-from fastagents_trainers.settings.rules import (
-    Amount,
-    Count,
-    NonNegative,
-    Schedule,
-)
+from fastagents_trainers.settings import RATE_HELP, RATE_SCHEDULE_HELP, Hyperparameters
+from fastagents_trainers.settings.rules import Amount, Count, NonNegative, Schedule
 
 
 @dataclass(frozen=True)
@@ -21,7 +16,7 @@ class OffPolicyHyperparameters:
     buffer_init_steps: Amount = 0
 
     descriptions: ClassVar = {
-        "learning_rate": LEARNING_RATE_HELP,
+        "learning_rate": RATE_HELP,
         "learning_rate_schedule": RATE_SCHEDULE_HELP,
         "batch_size": "Steps drawn from the replay buffer for each gradient step.",
         "buffer_size": "Steps that the replay buffer remembers. It should span many episodes.",

@@ -1,4 +1,4 @@
-"""The buffer's columns: one row per record, on the device that has room for them."""
+"""Holds the replay buffer's columns, with one row per record, on a device with enough memory for them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from fastagents_trainers.devices.upload import upload
 
 @dataclass(frozen=True)
 class Layout:
-    """What one row holds."""
+    """Describes what one row holds."""
 
     spec: BehaviorSpec
     byte_images: tuple[bool, ...]
@@ -30,7 +30,7 @@ class Layout:
                 f"obs_{index}": (tuple(sensor.shape), torch.uint8 if is_bytes else torch.float32)
                 for index, (sensor, is_bytes) in enumerate(sensors)
             },
-            "allowed": ((sum(actions.discrete_branches),), torch.bool),
+            "allowed": ((sum(actions.discrete_branches),), torch.bool),  # the action mask, as saved files name it
             "continuous": ((actions.continuous_size,), torch.float32),
             "discrete": ((len(actions.discrete_branches),), torch.int64),
             "memory": ((self.memory_size,), torch.float32),
@@ -44,7 +44,7 @@ class Layout:
 
 
 class Store:
-    """`outcome` is the reward and the true end that followed a record's decision."""
+    """Holds the columns. `outcome` is the reward and the true end that followed a record's decision."""
 
     def __init__(self, layout: Layout, slots: int, device: torch.device) -> None:
         self.device = device
@@ -79,7 +79,7 @@ class Store:
 
 
 def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """numpy asks the system for huge pages, which make random reads from a large column cheaper."""
+    """Allocates through numpy, whose huge pages make random reads from a large column cheaper."""
     if device.type != "cpu" or not all(shape):
         return torch.empty(shape, dtype=dtype, device=device)
     return torch.from_numpy(np.empty(shape, torch.empty(0, dtype=dtype).numpy().dtype))

@@ -1,10 +1,11 @@
-"""A target network: a slow copy of another."""
+"""Maintains a target network, which is a slow copy of another."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import nn
 
+from fastagents_trainers.devices.private_torch import lerp_each
 from fastagents_trainers.fused import Layer, Stack
 
 
@@ -25,11 +26,11 @@ class TargetStack(Stack):
         self._ours, self._theirs = ([part for layer in stack for part in layer[:2]] for stack in (layers, source))
 
     def soft_update(self, tau: float) -> None:
-        torch._foreach_lerp_(self._ours, self._theirs, tau)
+        lerp_each(self._ours, self._theirs, tau)
 
 
 def _shared(group: Sequence[nn.Linear], part: str) -> torch.Tensor:
-    """The layers' weights or biases as one tensor, of which the layers' own become views."""
+    """Returns the layers' weights or biases as one tensor, of which the layers' own become views."""
     parameters = [getattr(layer, part) for layer in group]
     whole = torch.cat([parameter.detach() for parameter in parameters])
     for parameter, view in zip(parameters, whole.split([len(parameter) for parameter in parameters]), strict=True):

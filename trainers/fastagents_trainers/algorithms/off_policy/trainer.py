@@ -1,4 +1,4 @@
-"""What SAC and DQN share: when to learn, how much, and from which rows."""
+"""Decides for every off-policy algorithm when to learn, how much, and from which rows."""
 
 import logging
 from abc import abstractmethod
@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastagents_trainers.algorithms.base.cloning import Cloning
 from fastagents_trainers.algorithms.base.schedules import LEARNING_RATE_FLOOR, scheduled
 from fastagents_trainers.algorithms.base.trainer import Report, Setup, Trainer
 from fastagents_trainers.algorithms.off_policy import files
@@ -26,11 +25,9 @@ from fastagents_trainers.data.experience import Episodes, Experience, Records, S
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.networks.vectors import Normalizer
 from fastagents_trainers.settings import TrainerSettings
-from fastagents_trainers.signals import make_signals
 
 logger = logging.getLogger(__name__)
 
-ACTION_SCALE = 1.0  # Unity gets the action as the buffer keeps it
 _SHORTEST_ROUND, _LONGEST_ROUND = 256, 512  # steps between two updates
 _GRADIENT_STEPS_PER_ROUND = 64  # enough to dwarf the cost of sending new weights to the collectors
 _ROWS_PER_DRAW = 2**16
@@ -38,7 +35,7 @@ _BYTES_PER_GATHER = 2**20
 
 
 class OffPolicyTrainer(Trainer[list[Experience]]):
-    """An update stores a few hundred new steps, then takes all the gradient steps that they have paid for."""
+    """Stores a few hundred new steps in each update, then takes all the gradient steps that are due for them."""
 
     deliveries_per_update = 4
     learns_after_last_step = True
@@ -48,17 +45,9 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
     hyper: ReplayHyperparameters
 
     def __init__(self, setup: Setup, actor: Actor, settings: TrainerSettings) -> None:
-        """`settings` are those of `setup`, with any change that the algorithm makes to its reward signals."""
-        super().__init__(setup)
-        device, memory = setup.device, settings.network_settings.memory
-        self.actor = actor.to(device)
-        self.signals = make_signals(setup.spec, settings, setup.demonstrations, device, ACTION_SCALE)
-        self.rewards = ReplayRewards(self.signals, device)
-        self.cloning = (
-            Cloning(actor, settings, setup.demonstrations, device, ACTION_SCALE)
-            if settings.behavioral_cloning
-            else None
-        )
+        super().__init__(setup, actor, settings)
+        memory = settings.network_settings.memory
+        self.rewards = ReplayRewards(self.signals, setup.device)
         self.gradient_steps = 0  # in this process
         self._length = memory.sequence_length if memory else 1
         self.sequences = max(1, self.hyper.batch_size // self._length)  # per minibatch
@@ -73,14 +62,14 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
 
     @abstractmethod
     def learn(self, minibatches: Minibatches) -> Tensor:
-        """Takes the lesson's gradient steps. Returns the sums, over them, of the statistics that `report` names."""
+        """Takes one gradient step per minibatch. Returns the sums, over them, of the statistics that `report` names."""
 
     @abstractmethod
     def report(self, means: list[float]) -> Report: ...
 
     @cached_property
     def buffer(self) -> ReplayBuffer:
-        """Made on first use, so a run that only plays has none."""
+        """Builds the buffer on first use, so a run that only plays has none."""
         setup, memory = self.setup, self.actor.memory_size
         layout = Layout(setup.spec, setup.byte_images, memory, memory * self.critics_with_memory)
         return ReplayBuffer(layout, self._capacity, setup.device, self._length, self.repeats_interrupted)
@@ -190,7 +179,7 @@ class OffPolicyTrainer(Trainer[list[Experience]]):
         return {tag: [torch.stack(values).mean().item()] for tag, values in seen.items()}
 
     def _draws(self, numbers: range, together: int) -> Iterator[tuple[range, Tensor]]:
-        """The rows for these gradient steps, `together` minibatches at a time. Ends early if the run is stopping."""
+        """Yields the rows for these gradient steps, `together` minibatches at a time, until the run is stopping."""
         for drawn in _parts(numbers, max(1, _ROWS_PER_DRAW // (self.sequences * self._length))):
             rows = self.buffer.draw(len(drawn) * self.sequences).split(together * self.sequences, 1)
             for part in zip(_parts(drawn, together), rows, strict=True):
@@ -208,7 +197,7 @@ def _normalizers(network: nn.Module) -> list[Normalizer]:
 
 
 def _merged(parts: Sequence[Experience]) -> Sequence[Experience]:
-    """Consecutive deliveries as one, or none."""
+    """Joins consecutive deliveries into one. The result is empty if there are none."""
     if len(parts) < 2:
         return parts
     whole = Experience(

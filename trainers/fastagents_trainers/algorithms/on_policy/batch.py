@@ -1,4 +1,4 @@
-"""A rollout on the learner's device, and the rows that networks are fed from it."""
+"""Puts a rollout on the learner's device, and gathers from it the rows that networks are fed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _ROWS_PER_PASS = 2048
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
-    """Whole sequences laid end to end; without memory, a sequence is one step."""
+    """Holds whole sequences laid end to end. Without memory, a sequence is one step."""
 
     steps: Tensor  # [rows], indices into the rollout's steps
     real: Tensor | None  # [rows], 0 for padding
@@ -31,7 +31,7 @@ class Inputs:
 
 
 class RolloutBatch:
-    """Observations stay in order of arrival and are gathered per minibatch, so images are held once, as bytes."""
+    """Holds a rollout as tensors. Observations are gathered per minibatch, so images are held once, as bytes."""
 
     def __init__(self, rollout: Rollout, device: torch.device) -> None:
         self.rollout = rollout
@@ -66,7 +66,7 @@ class RolloutBatch:
         return tuple(sensor.index_select(0, records) for sensor in self.obs)
 
     def record_passes(self) -> Iterator[tuple[Tensor, ...]]:
-        """The observations of all records, a few at a time."""
+        """Yields the observations of all records, a few at a time."""
         return zip(*(sensor.split(self.rows_per_pass) for sensor in self.obs), strict=True)
 
     def inputs(self, sequences: Tensor) -> Inputs:
@@ -78,7 +78,7 @@ class RolloutBatch:
         )
 
     def step_passes(self) -> Iterator[Inputs]:
-        """All steps in order, a few at a time, for networks without memory."""
+        """Yields all steps in order, a few at a time, for networks without memory."""
         for steps in torch.arange(len(self), device=self.device).split(self.rows_per_pass):
             yield self._inputs(steps, None, None)
 

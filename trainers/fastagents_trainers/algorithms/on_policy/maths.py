@@ -1,4 +1,4 @@
-"""PPO's formulas as plain functions of tensors. Faster paths are tested against these."""
+"""States PPO's formulas as plain functions of tensors. Faster paths are tested against these."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from fastagents_trainers.networks import Evaluation
+from fastagents_trainers.signals.base import mean_of_real
 
+POLICY_LOSS, VALUE_LOSS = "Losses/Policy Loss", "Losses/Value Loss"
 EPSILON_FLOOR, BETA_FLOOR = 0.1, 1e-5
 LARGEST_IMPORTANCE = 2.0
 
@@ -16,9 +18,12 @@ class Losses(NamedTuple):
     value: Tensor
     total: Tensor
 
+    def tagged(self) -> dict[str, Tensor]:
+        return {POLICY_LOSS: self.policy.detach(), VALUE_LOSS: self.value.detach()}
+
 
 def discounted_sums(terms: Tensor, decay: Tensor, longest: int) -> Tensor:
-    """x[t] = terms[t] + decay[t] * x[t + 1], where `decay` is 0 at least once in every `longest` rows.
+    """Solves x[t] = terms[t] + decay[t] * x[t + 1], where `decay` is 0 at least once in every `longest` rows.
 
     Each pass doubles the rows summed, so a horizon of 1,000 takes ten passes on the device.
     """
@@ -33,18 +38,18 @@ def discounted_sums(terms: Tensor, decay: Tensor, longest: int) -> Tensor:
 def advantages(
     rewards: Tensor, values: Tensor, next_values: Tensor, cut: Tensor, gamma: Tensor, lambd: float, horizon: int
 ) -> Tensor:
-    """GAE, [steps, signals]. `next_values` is 0 after a true end; `cut` [steps] marks each trajectory's last step."""
+    """Returns GAE, [steps, signals]. `next_values` is 0 after a true end; `cut` marks each trajectory's last step."""
     return discounted_sums(rewards + gamma * next_values - values, gamma * lambd * ~cut[:, None], horizon)
 
 
 def standardized(values: Tensor, padding: int = 0) -> Tensor:
-    """Over the whole buffer, in which ML-Agents counts a zero for each row of padding."""
+    """Standardises over the whole buffer, in which ML-Agents counts a zero for each row of padding."""
     deviation, mean = torch.std_mean(torch.cat((values, values.new_zeros(padding))), correction=0)
     return (values - mean) / (deviation + 1e-10)
 
 
 def importance(anchor_log_probs: Tensor, acting_log_probs: Tensor) -> Tensor:
-    """The weight of a step that older weights took, when the clip is anchored at the present ones instead.
+    """Returns the weight of a step that older weights took, when the clip is anchored at the present ones.
 
     This is the decoupled objective of arXiv 2110.00641, per action component and truncated.
     """
@@ -52,16 +57,10 @@ def importance(anchor_log_probs: Tensor, acting_log_probs: Tensor) -> Tensor:
 
 
 def clipped_gain(log_probs: Tensor, anchor_log_probs: Tensor, advantage: Tensor, epsilon: float | Tensor) -> Tensor:
-    """[rows, components], because ML-Agents clips each continuous dimension and each branch apart."""
+    """Returns the clipped objective [rows, components]: ML-Agents clips each dimension and each branch apart."""
     ratio = (log_probs - anchor_log_probs).exp()
     bounds: tuple[Any, Any] = 1 - epsilon, 1 + epsilon  # both numbers or both tensors
     return torch.minimum(ratio * advantage, ratio.clamp(*bounds) * advantage)
-
-
-def mean_of_real(values: Tensor, real: Tensor | None) -> Tensor:
-    if real is None:
-        return values.mean()
-    return (values.reshape(len(real), -1).mean(1) * real).sum() / real.sum()
 
 
 def losses(
@@ -75,7 +74,7 @@ def losses(
     epsilon: float | Tensor,
     beta: float | Tensor,
 ) -> Losses:
-    """The value loss has no clip: the one in ML-Agents' source never acts, and configs are tuned without it."""
+    """Returns PPO's losses. The value loss has no clip: ML-Agents' never acts, and configs are tuned without it."""
     policy = -mean_of_real(clipped_gain(evaluation.log_probs, anchor_log_probs, advantage, epsilon), real)
     value = mean_of_real((returns - values).square(), real)
     return Losses(policy, value, policy + 0.5 * value - beta * mean_of_real(evaluation.entropy, real))

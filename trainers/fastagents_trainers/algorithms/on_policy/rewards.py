@@ -1,47 +1,31 @@
-"""What the reward signals pay for a rollout, and their totals per episode."""
-
-from collections.abc import Mapping
+"""Computes the signals' rewards for a rollout, and their totals per episode."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from fastagents_trainers.algorithms.base.trainer import Report
-from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.devices.capture import Captured
-from fastagents_trainers.signals import RewardSignal, SignalBatch
+from fastagents_trainers.algorithms.on_policy.batch import Inputs, RolloutBatch
+from fastagents_trainers.signals import SignalBatch
+from fastagents_trainers.signals.base import Rewards
 
 
-class RolloutRewards:
-    def __init__(self, signals: Mapping[str, RewardSignal], device: torch.device) -> None:
-        self._signals = signals
-        self.learning = [signal for signal in signals.values() if signal.learns]
-        self.needs_next_obs = any(signal.needs_next_obs for signal in signals.values())
-        self.gamma = torch.tensor([signal.gamma for signal in signals.values()], device=device)
-        self.stops_at_end = torch.tensor([not signal.ignores_done for signal in signals.values()], device=device)
-        self._step = Captured(self._gradient_step, device, "The reward signals' gradient step")
-        self._totals: dict[int, NDArray[np.float64]] = {}
-
+class RolloutRewards(Rewards):
     def compute_rewards(self, batch: RolloutBatch) -> Tensor:
-        """[steps, signals], times each signal's strength."""
-        signals = self._signals.values()
+        """Returns the rewards [steps, signals], times each signal's strength."""
         if not self.learning:
-            return torch.stack([batch.reward * signal.strength for signal in signals], 1)
-        passes = (batch.for_signals(inputs, with_next=self.needs_next_obs) for inputs in batch.step_passes())
-        return torch.cat([torch.stack([s.reward(rows) * s.strength for s in signals], 1) for rows in passes])
+            return torch.stack([batch.reward * signal.strength for signal in self._signals.values()], 1)
+        return torch.cat([self._weighted(self._rows(batch, inputs)) for inputs in batch.step_passes()])
 
-    def learn(self, batch: RolloutBatch, sequences: Tensor) -> dict[str, Tensor]:
-        """Each signal takes one step on a minibatch. Returns their losses."""
-        if not self.learning:
-            return {}
-        return self._step(batch.for_signals(batch.inputs(sequences), with_next=self.needs_next_obs))
+    def learn_from(self, batch: RolloutBatch, sequences: Tensor) -> dict[str, Tensor]:
+        """Takes one step of each signal on a minibatch, and returns their losses."""
+        return self.learn(self._rows(batch, batch.inputs(sequences))) if self.learning else {}
 
-    def _gradient_step(self, rows: SignalBatch) -> dict[str, Tensor]:
-        return {tag: loss.reshape(()) for signal in self.learning for tag, loss in signal.update(rows).items()}
+    def _rows(self, batch: RolloutBatch, inputs: Inputs) -> SignalBatch:
+        return batch.for_signals(inputs, with_next=any(signal.needs_next_obs for signal in self.learning))
 
     def report(self, batch: RolloutBatch, rewards: Tensor) -> Report:
-        """For the episodes that end in this rollout. The run itself reports the extrinsic signal, without delay."""
+        """Returns the learned signals' totals for the episodes that end here. The run reports the extrinsic one."""
         if not self.learning:
             return {}
         rollout = batch.rollout

@@ -1,4 +1,4 @@
-"""The on-policy buffer: which steps the next update gets, and how they fall into trajectories and sequences."""
+"""The on-policy buffer decides which steps the next update gets, and splits them into trajectories and sequences."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ SHORTEST_CUT = 32
 
 @dataclass(frozen=True)
 class Rollout:
-    """The data of one update. Each episode's steps stand together and in order."""
+    """Holds the data of one update. Each episode's steps stand together and in order."""
 
     records: Records
     serials: Ids  # [records], ascending
@@ -26,7 +26,7 @@ class Rollout:
 
     @property
     def truly_ended(self) -> Flags:
-        """[steps], true where no reward can follow."""
+        """Returns a flag for each step, true where no reward can follow."""
         return self.steps.done & ~self.steps.interrupted
 
 
@@ -101,7 +101,7 @@ class RolloutBuffer:
         )
 
     def _records_to_keep(self, needed: Ids) -> Ids:
-        """The serials, ascending, that outlive a `take`, given those that later steps begin or end with."""
+        """Returns the serials, ascending, that outlive a `take`, given those that later steps begin or end with."""
         return np.unique(needed)
 
     def _store(self, records: Records, serials: Ids) -> None:
@@ -125,7 +125,7 @@ class RolloutBuffer:
         self.size += self._padded(self._ready(after, ended)) - self._padded(self._ready(before, np.zeros_like(ended)))
 
     def _ready(self, counts: Ids, ended: Flags) -> Ids:
-        """How many of each episode's steps an update may take. It never cuts inside a sequence."""
+        """Counts how many of each episode's steps an update may take. It never cuts inside a sequence."""
         tail = counts % self._horizon
         held_back = tail % self._sequence if self._recurrent else tail * (tail < SHORTEST_CUT)
         return np.where(ended, counts, counts - held_back)

@@ -3,13 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-from fastagents_trainers.settings import LEARNING_RATE_HELP, RATE_SCHEDULE_HELP
-from fastagents_trainers.settings.rules import (
-    Count,
-    Follows,
-    NonNegative,
-    Schedule,
-)
+from fastagents_trainers.settings import RATE_HELP, RATE_SCHEDULE_HELP
+from fastagents_trainers.settings.rules import Count, Follows, NonNegative, Schedule
 
 
 @dataclass(frozen=True)
@@ -25,7 +20,7 @@ class ClippedObjective:
 
 @dataclass(frozen=True)
 class OnPolicyHyperparameters(ClippedObjective):
-    """POCA's hyperparameters, all of which PPO has too."""
+    """Holds POCA's hyperparameters, all of which PPO has too."""
 
     learning_rate_schedule: Schedule = "linear"
     beta_schedule: Annotated[Schedule, Follows("learning_rate_schedule")] = "linear"
@@ -34,7 +29,7 @@ class OnPolicyHyperparameters(ClippedObjective):
     descriptions: ClassVar = {
         "batch_size": "Steps in each gradient step. Usually 32 to 512 for discrete actions, and more for continuous.",
         "buffer_size": "Steps gathered for each update. Make it several times batch_size.",
-        "learning_rate": LEARNING_RATE_HELP,
+        "learning_rate": RATE_HELP,
         "beta": "How much random actions are encouraged. Raise it if Policy/Entropy drops before the reward rises.",
         "epsilon": "How far one update may move the policy. Usually 0.1 to 0.3.",
         "lambd": "Near 1, learning trusts the rewards that came; lower, its own estimates. Usually 0.9 to 0.95.",

@@ -1,4 +1,4 @@
-"""What PPO and POCA share: from a full buffer to new weights. They differ in their critics."""
+"""Turns a full buffer into new weights for PPO and POCA, which differ in their critics."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -10,42 +10,34 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam
 
-from fastagents_trainers.algorithms.base.cloning import Cloning
 from fastagents_trainers.algorithms.base.schedules import LEARNING_RATE_FLOOR, scheduled
 from fastagents_trainers.algorithms.base.trainer import Report, Setup, Trainer
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
+from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS
 from fastagents_trainers.algorithms.on_policy.rewards import RolloutRewards
 from fastagents_trainers.algorithms.on_policy.rollout import Rollout, RolloutBuffer
 from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparameters
-from fastagents_trainers.algorithms.on_policy.update_step import POLICY_LOSS, Rates, Targets, UpdateStep, evaluate
+from fastagents_trainers.algorithms.on_policy.update_step import Rates, Targets, UpdateStep, evaluate
 from fastagents_trainers.algorithms.on_policy.values import Estimates
 from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.networks import Actor, ObservationEncoder, adam
-from fastagents_trainers.signals import make_signals
-
-ACTION_SCALE = 3.0  # Unity gets a third of the sampled action
 
 
 class OnPolicyTrainer(Trainer[Rollout]):
+    action_scale = 3.0  # Unity gets a third of the sampled action
     adam_key: ClassVar[str]  # in a checkpoint
     buffer_type: ClassVar[type[RolloutBuffer]] = RolloutBuffer
 
     def __init__(self, setup: Setup, actor: Actor, critic: nn.Module) -> None:
         """The networks are on the device already, and may be one and the same."""
-        super().__init__(setup)
-        spec, settings, device = setup.spec, setup.settings, setup.device
+        super().__init__(setup, actor, setup.settings)
+        settings, device = setup.settings, setup.device
         assert isinstance(settings.hyperparameters, OnPolicyHyperparameters)
         self.hyper = settings.hyperparameters
-        self.actor, self._critic = actor, critic
+        self._critic = critic
         self.networks = nn.ModuleList(dict.fromkeys([actor, critic]))
         self.optimizer = adam(self.networks.parameters(), self.hyper.learning_rate, device)
-        self.signals = make_signals(spec, settings, setup.demonstrations, device, ACTION_SCALE)
-        self.cloning = (
-            Cloning(self.actor, settings, setup.demonstrations, device, ACTION_SCALE)
-            if settings.behavioral_cloning
-            else None
-        )
         self._rewards = RolloutRewards(self.signals, device)
         memory = settings.network_settings.memory
         sequence_length = memory.sequence_length if memory else None
@@ -53,7 +45,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
 
     @property
     def steps_per_update(self) -> int:
-        """A buffer smaller than one minibatch would teach nothing."""
+        """Returns `buffer_size`, raised to one minibatch, because a smaller buffer would teach nothing."""
         return max(self.hyper.buffer_size, self.hyper.batch_size)
 
     def add(self, experience: Experience) -> None:
@@ -70,12 +62,8 @@ class OnPolicyTrainer(Trainer[Rollout]):
         rates = self.rates(step)
         targets, read_report = self.prepare(batch)
         losses = self._epochs(batch, targets, rates)
-        report = read_report() | losses
-        report |= {
-            "Policy/Learning Rate": [rates.learning_rate],
-            "Policy/Epsilon": [rates.epsilon],
-            "Policy/Beta": [rates.beta],
-        }
+        in_force = {"Learning Rate": rates.learning_rate, "Epsilon": rates.epsilon, "Beta": rates.beta}
+        report = read_report() | losses | {f"Policy/{name}": [rate] for name, rate in in_force.items()}
         if self.cloning and not self.stopping.is_set():
             report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
         self.version += 1
@@ -91,7 +79,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
 
     @torch.no_grad()
     def prepare(self, batch: RolloutBatch) -> tuple[Targets, Callable[[], Report]]:
-        """Normalisers, rewards, values and advantages, in ML-Agents' order. Only reading the report waits for a GPU."""
+        """Updates the normalisers and computes the targets, as ML-Agents does. Only the report waits for a GPU."""
         settings = self.setup.settings
         if settings.network_settings.normalize:
             vectors = [sensor[batch.record] if sensor.dim() == 2 else sensor[:0] for sensor in batch.obs]
@@ -129,7 +117,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
         def learn() -> None:
             steps = self.update_step.steps(batch, targets, self.rates(0), minibatches)
             for sequences, _ in zip(minibatches, steps, strict=True):
-                self._rewards.learn(batch, sequences)
+                self._rewards.learn_from(batch, sequences)
 
         return learn
 
@@ -142,16 +130,13 @@ class OnPolicyTrainer(Trainer[Rollout]):
         }
 
     @cached_property
-    def update_step(self) -> UpdateStep:
-        """Made at the first update, by when any checkpoint has been loaded."""
-        return self._make_update_step()
-
     @abstractmethod
-    def _make_update_step(self) -> UpdateStep: ...
+    def update_step(self) -> UpdateStep:
+        """Builds the gradient step at the first update, by when any checkpoint has been loaded."""
 
     @abstractmethod
     def _estimate(self, batch: RolloutBatch) -> Estimates:
-        """The critic's one pass over the rollout."""
+        """Runs the critic once over the rollout."""
 
     def _means(self, title: str, by_signal: Tensor) -> Report:
         means = zip(self.signals, by_signal.mean(0).tolist(), strict=True)
@@ -166,7 +151,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
             for sequences, losses in zip(
                 minibatches, self.update_step.steps(batch, targets, rates, minibatches), strict=True
             ):
-                seen.append(losses | self._rewards.learn(batch, sequences))
+                seen.append(losses | self._rewards.learn_from(batch, sequences))
                 if self.stopping.is_set():
                     return {}
         stacked = {tag: torch.stack([losses[tag] for losses in seen]) for tag in seen[0]}
@@ -174,7 +159,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
         return dict(zip(stacked, torch.stack(list(stacked.values())).tolist(), strict=True))
 
     def _anchor(self, batch: RolloutBatch) -> Tensor:
-        """The log-probabilities that the clip is measured from: as acted, or as now for steps of older weights."""
+        """Returns the log-probabilities that the clip starts from: as acted, or as now for older weights' steps."""
         rollout = batch.rollout
         stale = rollout.records.version[rollout.steps.record] < self.version
         anchor = batch.log_probs.clone()

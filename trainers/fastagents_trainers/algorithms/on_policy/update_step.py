@@ -1,4 +1,4 @@
-"""One epoch of gradient steps. The eager form here works for every network and is the reference for the others."""
+"""Takes one epoch of gradient steps. The eager form here works for every network and is the reference for others."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ from torch.optim import Adam
 
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import Inputs, RolloutBatch
+from fastagents_trainers.devices.capture import Captured
 from fastagents_trainers.networks import Actor, Critic, Evaluation, SharedActorCritic
 from fastagents_trainers.networks.optimizer import set_rate
 
 
 @dataclass(frozen=True, slots=True)
 class Targets:
-    """What the epochs of one update aim at."""
+    """Holds what the epochs of one update aim at."""
 
     anchor_log_probs: Tensor  # [steps, components]
     advantage: Tensor  # [steps, components], standardised and weighted by importance
@@ -24,7 +25,7 @@ class Targets:
     baselines: Tensor | None = None  # [steps, signals], if advantages are not measured from the values
 
     def of(self, steps: Tensor, sequences: Tensor) -> "Targets":
-        """One minibatch's rows."""
+        """Returns one minibatch's rows."""
         by_step = self.anchor_log_probs, self.advantage, self.returns
         anchor, advantage, returns = (column.index_select(0, steps) for column in by_step)
         memory = None if self.critic_memory is None else self.critic_memory.index_select(0, sequences)
@@ -38,14 +39,18 @@ class Rates:
     epsilon: float
     beta: float
 
+    def apply(self, optimizer: Adam, epsilon: Tensor, beta: Tensor) -> None:
+        """Writes the rates in place, where a captured step goes on reading them."""
+        set_rate(optimizer, self.learning_rate)
+        epsilon.fill_(self.epsilon)
+        beta.fill_(self.beta)
 
-POLICY_LOSS, VALUE_LOSS = "Losses/Policy Loss", "Losses/Value Loss"
+
+Tagged = dict[str, Tensor]  # scalars by TensorBoard tag
 
 
 class UpdateStep(Protocol):
-    def steps(
-        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor
-    ) -> Iterator[dict[str, Tensor]]:
+    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
         """Takes one step for each row of sequence indices, and yields its losses by TensorBoard tag."""
 
 
@@ -58,7 +63,7 @@ def evaluate(actor: Actor, inputs: Inputs, sequence_length: int) -> Evaluation:
 def minibatch_losses(
     evaluation: Evaluation, values: Tensor, inputs: Inputs, rows: Targets, epsilon: float | Tensor, beta: float | Tensor
 ) -> maths.Losses:
-    """`rows` come from `Targets.of`."""
+    """Returns the losses of the minibatch whose `rows` come from `Targets.of`."""
     return maths.losses(
         evaluation,
         values,
@@ -72,27 +77,26 @@ def minibatch_losses(
 
 
 class EagerStep:
+    """Takes PPO's steps through autograd. On CUDA each is a captured graph, and only gathering rows stays outside."""
+
     def __init__(self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam) -> None:
-        self._actor = actor
-        self._critic = critic
-        self._optimizer = optimizer
+        self._actor, self._critic, self._optimizer = actor, critic, optimizer
+        self._epsilon, self._beta = (actor.version_number.new_zeros(()) for _ in range(2))
+        self._step = Captured(self._gradient_step, self._beta.device, "PPO's gradient step")
 
-    def steps(
-        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor
-    ) -> Iterator[dict[str, Tensor]]:
-        set_rate(self._optimizer, rates.learning_rate)
+    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
+        rates.apply(self._optimizer, self._epsilon, self._beta)
         for sequences in minibatches:
-            losses = self.losses(batch, targets, rates, sequences)
-            self._optimizer.zero_grad()
-            losses.total.backward()
-            self._optimizer.step()
-            yield {POLICY_LOSS: losses.policy.detach(), VALUE_LOSS: losses.value.detach()}
+            inputs = batch.inputs(sequences)
+            yield self._step(inputs, targets.of(inputs.steps, sequences), batch.sequence_length)
 
-    def losses(self, batch: RolloutBatch, targets: Targets, rates: Rates, sequences: Tensor) -> maths.Losses:
-        inputs = batch.inputs(sequences)
-        rows = targets.of(inputs.steps, sequences)
-        outputs = self._forward(inputs, rows.critic_memory, batch.sequence_length)
-        return minibatch_losses(*outputs, inputs, rows, rates.epsilon, rates.beta)
+    def _gradient_step(self, inputs: Inputs, rows: Targets, length: int) -> Tagged:
+        self._optimizer.zero_grad()
+        outputs = self._forward(inputs, rows.critic_memory, length)
+        losses = minibatch_losses(*outputs, inputs, rows, self._epsilon, self._beta)
+        losses.total.backward()
+        self._optimizer.step()
+        return losses.tagged()
 
     def _forward(self, inputs: Inputs, critic_memory: Tensor | None, length: int) -> tuple[Evaluation, Tensor]:
         if isinstance(self._critic, SharedActorCritic):

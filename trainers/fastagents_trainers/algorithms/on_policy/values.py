@@ -1,4 +1,4 @@
-"""The critic's one pass over a rollout."""
+"""Holds the critic's estimates for a rollout, and its memory between rollouts."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -27,12 +27,7 @@ class CriticMemory:
         self._by_episode: dict[int, Tensor] = {}
 
     def values(self, batch: RolloutBatch, features: Tensor, recall: Recall, columns: int) -> tuple[Tensor, Tensor]:
-        """Each record's values, and the memory at the start of each sequence."""
-        values, before = self._roll(batch, features, recall, columns)
-        return values, before[batch.record[batch.sequences[:, 0]]]
-
-    def _roll(self, batch: RolloutBatch, features: Tensor, recall: Recall, columns: int) -> tuple[Tensor, Tensor]:
-        """The value [records, columns] of each record that a step uses, and the memory [records, size] before it."""
+        """Returns each record's values [records, columns], and the memory at the start of each sequence."""
         rollout = batch.rollout
         steps = rollout.steps
         lengths = np.diff(rollout.starts, append=len(steps))
@@ -54,4 +49,4 @@ class CriticMemory:
         carried = before[batch.tensor(steps.next_record[starts + lengths - 1])].nan_to_num(0, 0, 0)
         known = self._by_episode | dict(zip(episodes, carried, strict=True))
         self._by_episode = {episode: known[episode] for episode in rollout.open_episodes.tolist() if episode in known}
-        return values, before
+        return values, before[batch.record[batch.sequences[:, 0]]]

@@ -1,1 +1,1 @@
-"""Multi-agent posthumous credit assignment (arXiv 2111.05992): PPO's actor, with a critic that sees the whole group."""
+"""Implements multi-agent posthumous credit assignment (arXiv 2111.05992): PPO's actor, with a critic of the group."""

@@ -1,4 +1,4 @@
-"""Self-attention over the members of a group, of which there are seldom more than a few."""
+"""Computes self-attention over the members of a group, of which there are seldom more than a few."""
 
 from math import sqrt
 
@@ -14,7 +14,7 @@ LARGEST_SMALL_SET = 5  # up to here, elementwise products beat a batch of tiny m
 
 class GroupAttention(SelfAttention):
     def pool(self, members: Tensor, padding: Tensor | None) -> Tensor:
-        """`forward` for [size, sets, width]. `padding` is [size, sets], or None if every set is full."""
+        """Computes `forward` for [size, sets, width]. `padding` is [size, sets], or None if every set is full."""
         size, sets, width = members.shape
         if size > LARGEST_SMALL_SET:
             padding = members.new_zeros(size, sets, dtype=torch.bool) if padding is None else padding

@@ -1,4 +1,4 @@
-"""The group's value and each member's counterfactual baseline, from one network.
+"""Estimates the group's value and each member's counterfactual baseline, from one network.
 
 Attribute names and their order are those of ML-Agents: they are a checkpoint's keys and its Adam's positions.
 """
@@ -32,7 +32,7 @@ class GroupBody(nn.Module):
         self.size = width if self.lstm is None else self.lstm.width
 
     def forward(self, sets: Sets) -> Tensor:
-        """[rows, 2, hidden_units], before the LSTM."""
+        """Returns the features [rows, 2, hidden_units] before the LSTM."""
         encoded = self.observation_encoder.forward(sets.obs)[0]
         embedded = self.obs_encoder.forward(encoded)
         if len(sets.acting):
@@ -50,7 +50,7 @@ class GroupBody(nn.Module):
 
 
 class GroupCritic(nn.Module):
-    """Whatever comes in pairs has the value first and the baseline second. Each has a memory of its own."""
+    """Estimates the value and the baseline, always paired in that order. Each has a memory of its own."""
 
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, signal_names: Iterable[str]) -> None:
         super().__init__()
@@ -62,14 +62,14 @@ class GroupCritic(nn.Module):
         self.network_body._current_max_agents.clamp_(min=members)
 
     def features(self, sets: Sets) -> Tensor:
-        """[rows, 2, hidden_units + 1]. The last number is the group's size, on a scale where the largest ever is 1."""
+        """Returns [rows, 2, hidden_units + 1]. The last number is the group's size, scaled so the largest is 1."""
         size = 2 * sets.members / self.network_body._current_max_agents - 1
         return torch.cat((self.network_body.forward(sets), size[:, None, None].expand(-1, 2, 1)), 2)
 
     def values_from(
         self, features: Tensor, memory: Tensor | None = None, sequence_length: int = 1
     ) -> tuple[Tensor, Tensor | None]:
-        """The values and then the baselines, [rows, 2 * signals], and both memories after each sequence."""
+        """Returns the values and then the baselines, [rows, 2 * signals], and both memories after each sequence."""
         if (lstm := self.network_body.lstm) is not None:
             sequences = features[:, :, :-1].unflatten(0, (-1, sequence_length)).transpose(1, 2)
             recalled, memory = lstm.forward(sequences.flatten(0, 2), memory, sequence_length)

@@ -15,7 +15,7 @@ from fastagents_trainers.data.experience import Columns, Experience, Flags, Floa
 
 @dataclass(frozen=True)
 class Links(Columns):
-    """One row for each mate of each record, in order of `record`. Both are serials."""
+    """Holds one row for each mate of each record, in order of `record`. Both are serials."""
 
     record: Ids
     mate: Ids
@@ -23,7 +23,7 @@ class Links(Columns):
 
 @dataclass(frozen=True)
 class _Members(Columns):
-    """Records that are in a group, in order of `serial`."""
+    """Holds records that are in a group, in order of `serial`."""
 
     serial: Ids
     group: Ids  # stream and group id in one number
@@ -36,13 +36,13 @@ class _Members(Columns):
 
 
 class Groups:
-    """One per behavior. Between deliveries it holds one row for each member that waits for an outcome."""
+    """Tracks one behavior's groups. Between deliveries it holds one row for each member that awaits an outcome."""
 
     def __init__(self) -> None:
         self._waiting: _Members | None = None
 
     def add(self, experience: Experience) -> tuple[Links, Floats]:
-        """The mates of the new records, and for each new step what the agent's mates earned while it lasted."""
+        """Returns the mates of the new records, and for each new step what the mates earned while it lasted."""
         steps, members = experience.steps, _members(experience)
         if self._waiting is not None:
             members = _Members.join([self._waiting, members])

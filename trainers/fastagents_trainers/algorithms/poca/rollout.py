@@ -1,4 +1,4 @@
-"""The on-policy buffer, with each record's groupmates."""
+"""Extends the on-policy buffer with each record's groupmates."""
 
 from dataclasses import dataclass, replace
 
@@ -19,7 +19,7 @@ class GroupRollout(Rollout):
 
     @property
     def truly_ended(self) -> Flags:
-        """A member that leaves early still has a stake in what its group goes on to earn."""
+        """Flags only the ends of whole groups: a member that leaves early has a stake in what its group earns."""
         ended, mates = self.records.done & ~self.records.interrupted, self.mates[self.steps.next_record]
         return np.asarray(super().truly_ended & (ended[mates] | (mates == ABSENT)).all(axis=1))
 

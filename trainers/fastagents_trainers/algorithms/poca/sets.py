@@ -1,4 +1,4 @@
-"""The sets of members that the critic attends over, laid out so that each record is encoded once."""
+"""Lays out the sets of members that the critic attends over, so that each record is encoded once."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ WORTH_A_PASS = 2**24
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Sets padded to one size."""
+    """Holds sets padded to one size."""
 
     slots: Tensor  # [size, sets], indices into the embeddings of `obs`, followed by those of `actions`
     padding: Tensor | None  # [size, sets]
@@ -27,7 +27,7 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Sets:
-    """Two sets for each row: for the value, all observations; for the baseline, the mates' actions too."""
+    """Holds two sets for each row: for the value, all observations; for the baseline, the mates' actions too."""
 
     obs: tuple[Tensor, ...]  # of the records that occur
     acting: Tensor  # [mates], which of those occur as a mate
@@ -38,7 +38,7 @@ class Sets:
 
 
 class SetMaker:
-    """Indices are worked out on the host, so that no shape waits for the device."""
+    """Builds the sets of a rollout. It works out indices on the host, so that no shape waits for the device."""
 
     def __init__(self, batch: RolloutBatch, setup: Setup) -> None:
         assert isinstance(batch.rollout, GroupRollout)
@@ -73,7 +73,7 @@ class SetMaker:
         )
 
     def of_one_shape(self, records: Tensor) -> Sets:
-        """For a captured step: every set is padded to the largest, and every slot is encoded by itself."""
+        """Builds sets for a captured step: each is padded to the largest, and each slot is encoded by itself."""
         rows, size = len(records), self.largest
         members = torch.cat((records[None], self._mates_on_device.index_select(0, records).T))  # [size, rows]
         absent = members == ABSENT
@@ -100,7 +100,7 @@ class SetMaker:
         return Block(tensor(by_member), tensor(absent.T.repeat(2, axis=1)) if absent.any() else None)
 
     def _split(self, sizes: Ids) -> list[tuple[Ids, int]]:
-        """The rows of each block and its size, largest first."""
+        """Returns the rows of each block and its size, largest first."""
         at_most = np.cumsum(np.bincount(sizes)).tolist()
         limits = [len(at_most) - 1]
         for size in range(limits[0] - 1, 0, -1):

@@ -1,4 +1,6 @@
-"""The POCA trainer: returns come from the group's value, and advantages are measured from each member's baseline."""
+"""The POCA trainer takes returns from the group's value, and measures advantages from each member's baseline."""
+
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -27,11 +29,12 @@ class POCATrainer(OnPolicyTrainer):
         super().__init__(setup, actor, self.critic)
         self._critic_memory = CriticMemory(self.critic.memory_size)
 
-    def _make_update_step(self) -> UpdateStep:
+    @cached_property
+    def update_step(self) -> UpdateStep:
         return GroupStep(self.actor, self.critic, self.optimizer, self.setup)
 
     def _estimate(self, batch: RolloutBatch) -> Estimates:
-        """Mates arrive side by side, so a pass in order of arrival encodes nearly every record just once."""
+        """Runs the critic in order of arrival, which has mates side by side and so encodes most records once."""
         critic, sets = self.critic, SetMaker(batch, self.setup)
         critic.note_group_size(sets.largest)
         count, rows = len(batch.rollout.records), max(1, batch.rows_per_pass // sets.largest)

@@ -1,4 +1,4 @@
-"""POCA's gradient step: PPO's losses, and one more for the baseline."""
+"""Takes POCA's gradient step, which has PPO's losses and one more for the baseline."""
 
 from collections.abc import Iterator
 
@@ -8,46 +8,31 @@ from torch.optim import Adam
 
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy.batch import Inputs, RolloutBatch
-from fastagents_trainers.algorithms.on_policy.maths import mean_of_real
-from fastagents_trainers.algorithms.on_policy.update_step import (
-    POLICY_LOSS,
-    VALUE_LOSS,
-    Rates,
-    Targets,
-    evaluate,
-    minibatch_losses,
-)
+from fastagents_trainers.algorithms.on_policy.update_step import Rates, Tagged, Targets, evaluate, minibatch_losses
 from fastagents_trainers.algorithms.poca.critic import GroupCritic
 from fastagents_trainers.algorithms.poca.sets import SetMaker, Sets
 from fastagents_trainers.devices.capture import Captured, captures
 from fastagents_trainers.networks import Actor
-from fastagents_trainers.networks.optimizer import set_rate
+from fastagents_trainers.signals.base import mean_of_real
 
 BASELINE_LOSS = "Losses/Baseline Loss"
 BASELINE_WEIGHT = 0.25
 
 
 def clipped_error(baselines: Tensor, old_baselines: Tensor, returns: Tensor, epsilon: Tensor) -> Tensor:
-    """Squared, with nothing to gain from moving further than `epsilon` from the old estimate."""
+    """Returns the squared error, with nothing to gain from moving further than `epsilon` from the old estimate."""
     clipped = old_baselines + (baselines - old_baselines).clamp(-epsilon, epsilon)
     return torch.maximum((returns - baselines).square(), (returns - clipped).square())
 
 
 class GroupStep:
     def __init__(self, actor: Actor, critic: GroupCritic, optimizer: Adam, setup: Setup) -> None:
-        self._actor = actor
-        self._critic = critic
-        self._optimizer = optimizer
-        self._setup = setup
+        self._actor, self._critic, self._optimizer, self._setup = actor, critic, optimizer, setup
         self._epsilon, self._beta = torch.zeros((), device=setup.device), torch.zeros((), device=setup.device)
         self._step = Captured(self._gradient_step, setup.device, "POCA's gradient step")
 
-    def steps(
-        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor
-    ) -> Iterator[dict[str, Tensor]]:
-        set_rate(self._optimizer, rates.learning_rate)
-        self._epsilon.fill_(rates.epsilon)
-        self._beta.fill_(rates.beta)
+    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
+        rates.apply(self._optimizer, self._epsilon, self._beta)
         for sequences, sets in zip(minibatches, self._sets(batch, minibatches), strict=True):
             inputs = batch.inputs(sequences)
             yield self._step(inputs, sets, targets.of(inputs.steps, sequences), batch.sequence_length)
@@ -59,7 +44,7 @@ class GroupStep:
         epoch = rollout.steps.record[rollout.sequences[minibatches.cpu().numpy()]]
         return (maker.of(records.ravel()) for records in epoch)
 
-    def _gradient_step(self, inputs: Inputs, sets: Sets, rows: Targets, length: int) -> dict[str, Tensor]:
+    def _gradient_step(self, inputs: Inputs, sets: Sets, rows: Targets, length: int) -> Tagged:
         assert rows.baselines is not None
         self._optimizer.zero_grad()
         features = self._critic.features(sets)
@@ -69,8 +54,4 @@ class GroupStep:
         baseline = mean_of_real(clipped_error(baselines, rows.baselines, rows.returns, self._epsilon), inputs.real)
         (losses.total + BASELINE_WEIGHT * baseline).backward()
         self._optimizer.step()
-        return {
-            POLICY_LOSS: losses.policy.detach(),
-            VALUE_LOSS: losses.value.detach(),
-            BASELINE_LOSS: baseline.detach(),
-        }
+        return losses.tagged() | {BASELINE_LOSS: baseline.detach()}

@@ -1,1 +1,1 @@
-"""Proximal policy optimisation, as ML-Agents defines it."""
+"""Implements proximal policy optimisation, as ML-Agents defines it."""

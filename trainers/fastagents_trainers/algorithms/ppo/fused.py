@@ -1,4 +1,4 @@
-"""PPO's gradient step for plain vector networks on the CPU, with the derivatives of `maths.losses` written out."""
+"""Takes PPO's gradient step for plain vector networks on the CPU, with the derivatives of its losses written out."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,18 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam
 
+from fastagents_trainers import fused
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.algorithms.on_policy.update_step import POLICY_LOSS, VALUE_LOSS, Rates, Targets
-from fastagents_trainers.fused import (
-    CriticThread,
-    FlatAdam,
-    RecurrentStack,
-    Stack,
-    WideStack,
-    can_fuse,
-    make_stack,
-    plain_layers,
-)
+from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
+from fastagents_trainers.algorithms.on_policy.update_step import Rates, Tagged, Targets
+from fastagents_trainers.fused import FlatAdam, RecurrentStack, Stack, WideStack, make_stack, plain_layers
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.networks.continuous import EPSILON, LOG_ROOT_2PI
 
@@ -28,7 +21,7 @@ _STEPS_APART = 12  # that actor and critic take on their own threads, before a s
 
 
 class _Rows(NamedTuple):
-    """Of an epoch, or of one minibatch."""
+    """Holds the columns of an epoch, or of one minibatch."""
 
     continuous: Tensor
     discrete: Tensor
@@ -40,7 +33,7 @@ class _Rows(NamedTuple):
 
 
 class _Network:
-    """The actor, the critic, or the one network that is both."""
+    """Holds the flat arrays of the actor, of the critic, or of the one network that is both."""
 
     def __init__(self, module: Actor | Critic, heads: list[nn.Linear], optimizer: Adam, sequences: int, length: int):
         self.body = body = module.network_body
@@ -71,7 +64,7 @@ class FusedStep:
         else:
             self.actor = _Network(actor, action_heads, optimizer, sequences, length)
             self.critic = _Network(critic, value_heads, optimizer, sequences, length)
-        self._critic_thread = CriticThread()
+        self._critic_thread = fused.CriticThread()
         self._size = self._gaussian.size if self._gaussian else 0
         self._choices = sum(self._branches.sizes) if self._branches else 0
         self._signals = len(value_heads)
@@ -89,12 +82,10 @@ class FusedStep:
 
     @staticmethod
     def suits(actor: Actor, device: torch.device) -> bool:
-        return can_fuse(actor.network_body, device, or_lstm=True)
+        return fused.can_fuse(actor.network_body, device, or_lstm=True)
 
-    def steps(
-        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor
-    ) -> Iterator[dict[str, Tensor]]:
-        """The epoch is gathered once, so that each minibatch is a slice, with its rows in time order."""
+    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
+        """Takes an epoch's steps. It is gathered once, so that each minibatch is a slice in time order."""
         order = batch.sequences[minibatches].mT.flatten()
         columns = (batch.continuous, batch.discrete, batch.action_mask, targets.anchor_log_probs, targets.returns)
         real = torch.ones(len(minibatches), self._rows) if batch.real is None else batch.real[minibatches].mT.flatten(1)
@@ -134,20 +125,18 @@ class FusedStep:
                 yield from losses[start : start + _STEPS_APART]
 
     def _gain(self, rates: Rates, output: Tensor, rows: _Rows) -> Tensor:
-        """Summed over the rows. Leaves the gradient of the policy's outputs."""
-        size, anchor, advantage = self._size, rows.anchor, rows.advantage
+        """Returns the clipped objective, summed over the rows, and stores the gradient of the policy's outputs."""
+        size = self._size
         if not self._choices:
-            return self._continuous(rates, output[:, :size], rows.continuous, anchor, advantage)
-        logits = output[:, size : size + self._choices]
-        gain = self._discrete(
-            rates, logits, rows.discrete, rows.action_mask, anchor[:, size:], advantage[:, size:], rows.weight
-        )
+            return self._continuous(rates, output[:, :size], rows.continuous, rows.anchor, rows.advantage)
+        gain = self._discrete(rates, output[:, size : size + self._choices], rows)
         if size:
-            gain += self._continuous(rates, output[:, :size], rows.continuous, anchor[:, :size], advantage[:, :size])
+            anchor, advantage = rows.anchor[:, :size], rows.advantage[:, :size]
+            gain += self._continuous(rates, output[:, :size], rows.continuous, anchor, advantage)
         return gain
 
     def _clip(self, log_probs: Tensor, anchor: Tensor, advantage: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
-        """The summed gain, and the loss's gradient by `log_probs`: zero wherever the clipped term is the lower."""
+        """Returns the summed gain, and the loss's gradient by `log_probs`, which is zero where the clip acts."""
         ratio = (log_probs - anchor).exp_()
         clipped = ratio.clamp(1 - epsilon, 1 + epsilon).mul_(advantage)
         free = ratio.mul_(advantage)
@@ -167,24 +156,15 @@ class FusedStep:
         self._log_std_gradient.addcdiv_(variance, variance + EPSILON / (2 * pi * e), value=-rates.beta / self._size)
         return gain
 
-    def _discrete(
-        self,
-        rates: Rates,
-        logits: Tensor,
-        actions: Tensor,
-        action_mask: Tensor,
-        anchor: Tensor,
-        advantage: Tensor,
-        weight: Tensor,
-    ) -> Tensor:
-        head = self._branches
+    def _discrete(self, rates: Rates, logits: Tensor, rows: _Rows) -> Tensor:
+        head, anchor, advantage = self._branches, rows.anchor[:, self._size :], rows.advantage[:, self._size :]
         assert head is not None
-        usable = head.by_branch(action_mask) & head.exists
+        usable = head.by_branch(rows.action_mask) & head.exists
         probs = torch.where(usable, head.by_branch(logits), head.floor).softmax(2)
         padded = probs + EPSILON
-        log_probs, chosen = padded.log(), actions[:, :, None]
+        log_probs, chosen = padded.log(), rows.discrete[:, :, None]
         gain, gradient = self._clip(log_probs.gather(2, chosen)[:, :, 0], anchor, advantage, rates.epsilon)
-        by_probs = log_probs.addcdiv_(probs, padded).mul_(weight[:, None] * (rates.beta / self._rows))
+        by_probs = log_probs.addcdiv_(probs, padded).mul_(rows.weight[:, None] * (rates.beta / self._rows))
         by_probs.scatter_add_(2, chosen, gradient[:, :, None] / padded.gather(2, chosen)).mul_(probs)
         by_logits = by_probs.addcmul_(probs, by_probs.sum(2, keepdim=True), value=-1).mul_(usable).flatten(1)
         self._logit_gradient.copy_(by_logits.index_select(1, self._slots) if head.uneven else by_logits)

@@ -16,5 +16,5 @@ class PPOHyperparameters(OnPolicyHyperparameters, _CriticChoice):
     """Adds `shared_critic`. Inheriting it puts it before the schedules, where `configuration.yaml` has it."""
 
     descriptions: ClassVar = {
-        "shared_critic": "Let the policy and the value estimate share their layers, which saves time with images.",
+        "shared_critic": "Let the policy and the value estimate share their layers, which saves time with images."
     }

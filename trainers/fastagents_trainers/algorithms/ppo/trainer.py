@@ -1,4 +1,6 @@
-"""The PPO trainer: a critic that sees what its own agent sees."""
+"""The PPO trainer has a critic that sees what its own agent sees."""
+
+from functools import cached_property
 
 import torch
 
@@ -7,10 +9,8 @@ from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.trainer import OnPolicyTrainer
 from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, UpdateStep
 from fastagents_trainers.algorithms.on_policy.values import CriticMemory, Estimates
-from fastagents_trainers.algorithms.ppo.captured import CapturedStep
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
-from fastagents_trainers.devices.capture import captures
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 
 
@@ -30,13 +30,13 @@ class PPOTrainer(OnPolicyTrainer):
         super().__init__(setup, actor, self.critic)
         self._critic_memory = CriticMemory(self.critic.memory_size)
 
-    def _make_update_step(self) -> UpdateStep:
-        if captures(self.setup.device):
-            return CapturedStep(self.actor, self.critic, self.optimizer, self.setup.device)
+    @cached_property
+    def update_step(self) -> UpdateStep:
         if FusedStep.suits(self.actor, self.setup.device):
             memory = self.setup.settings.network_settings.memory
             length = memory.sequence_length if memory else 1
-            return FusedStep(self.actor, self.critic, self.optimizer, max(1, self.hyper.batch_size // length), length)
+            sequences = max(1, self.hyper.batch_size // length)
+            return FusedStep(self.actor, self.critic, self.optimizer, sequences, length)
         return EagerStep(self.actor, self.critic, self.optimizer)
 
     def _estimate(self, batch: RolloutBatch) -> Estimates:

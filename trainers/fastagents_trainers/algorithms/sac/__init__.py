@@ -1,1 +1,1 @@
-"""Soft actor-critic, with a state-value network as in ML-Agents."""
+"""Implements soft actor-critic, with a state-value network as in ML-Agents."""

@@ -1,4 +1,4 @@
-"""SAC's gradient step for plain vector networks on the CPU, with the derivatives of `losses` written out."""
+"""Takes SAC's gradient step for plain vector networks on the CPU, with the derivatives of `losses` written out."""
 
 import numpy as np
 import torch
@@ -52,7 +52,7 @@ class FusedStep:
             self._discrete = _Discrete(branches, gradient[:, 2 * size :], *alpha, log_alpha.discrete_target)
 
     def steps(self, minibatches: Minibatches, noise: Tensor, learning_rate: float, tau: float) -> Tensor:
-        """The sums of what `descend` returns. All networks have the policy's normalisers, so one encoding serves."""
+        """Returns the sums of what `gradient_step` returns. All networks share normalisers, and so one encoding."""
         batch, count, actions = minibatches.batch, len(minibatches.numbers), self._actor.spec.action_spec
         encode = self._actor.network_body.observation_encoder.forward
         x, next_x = encode(batch.obs)[0], encode(batch.next_obs)[0]
@@ -69,19 +69,9 @@ class FusedStep:
         policy, values = errors[:, 0].mean((1, 2)).sum(), errors[:, 4].mean(1).sum(0)
         return torch.cat((policy[None], errors[:, 1:4].square().mean((2, 3)).sum(0) / 2, values))
 
-    def _step(
-        self,
-        results: Tensor,
-        x: Tensor,
-        next_x: Tensor,
-        with_action: Tensor,
-        noise: Tensor,
-        action_mask: Tensor,
-        taken: Tensor,
-        reward: Tensor,
-        discount: Tensor,
-    ) -> None:
-        """Leaves all gradients. `results` gets, by row and signal, the policy loss, three errors and the value."""
+    def _step(self, results: Tensor, *columns: Tensor) -> None:
+        """Stores all gradients. `results` gets, by row and signal, the policy loss, three errors and the value."""
+        x, next_x, with_action, noise, action_mask, taken, reward, discount = columns
         policy_loss, value_error, q1_error, q2_error, values = results.unbind()
         continuous, discrete, size, rows = self._continuous, self._discrete, self._size, self._rows
         td_target = torch.addcmul(reward, discount, self._target.forward(next_x))
@@ -125,7 +115,7 @@ class FusedStep:
 
 
 class _Continuous:
-    """The squashed Gaussian. `gradient` has the columns of the mean, then those of the log deviation.
+    """Differentiates the squashed Gaussian. `gradient` has the mean's columns, then the log deviation's.
 
     The arrays are tiny, so numpy's cheaper calls make this several times faster than torch.
     """
@@ -136,7 +126,7 @@ class _Continuous:
         self._log_alpha, self._log_alpha_gradient, self._target = log_alpha.numpy(), log_alpha_gradient.numpy(), target
 
     def forward(self, output: Tensor, noise: Tensor) -> Tensor:
-        """The actions. What `learn` needs is kept as [size, rows], which gives numpy long runs."""
+        """Returns the actions. What `learn` needs is kept as [size, rows], which gives numpy long runs."""
         columns = output.numpy().T.copy()
         mean, raw = columns[: self._size], columns[self._size : 2 * self._size]
         log_std = np.minimum(np.maximum(raw, LOG_STD_RANGE[0]), LOG_STD_RANGE[1])
@@ -147,7 +137,7 @@ class _Continuous:
         return torch.from_numpy(self._action.T)
 
     def learn(self, input_gradient: Tensor) -> Tensor:
-        """From the gradient of Q's input. Leaves all gradients, and returns each row's entropy cost, [rows, 1]."""
+        """Stores all gradients, given that of Q's input, and returns each row's entropy cost, [rows, 1]."""
         std, offset, action = self._std, self._offset, self._action
         (size, rows), alpha = action.shape, float(np.exp(self._log_alpha[0]))
         padded_std, padded_variance = std + EPSILON, std * std + EPSILON / 2
@@ -165,7 +155,7 @@ class _Continuous:
 
 
 class _Discrete:
-    """The masked branches, with their choices side by side."""
+    """Differentiates the masked branches, with their choices side by side."""
 
     def __init__(
         self, head: DiscreteHead, gradient: Tensor, log_alpha: Tensor, log_alpha_gradient: Tensor, target: Tensor
@@ -177,7 +167,7 @@ class _Discrete:
         self._choices_of = self._branch_of.T.contiguous()
 
     def learn(self, logits: Tensor, action_mask: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:
-        """Leaves the gradients. Returns the probabilities [rows, 1, choices] and the entropy cost [rows, 1]."""
+        """Stores the gradients. Returns the probabilities [rows, 1, choices] and the entropy cost [rows, 1]."""
         head, rows = self._head, len(logits)
         usable = head.by_branch(action_mask) & head.exists
         probs = torch.where(usable, head.by_branch(logits), head.floor).softmax(2).flatten(1)

@@ -1,4 +1,4 @@
-"""SAC's losses in eager torch: the reference for every faster path."""
+"""Computes SAC's losses in eager torch, which is the reference for every faster path."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Losses(NamedTuple):
 
 
 def losses(networks: Networks, batch: ReplayBatch, reward: Tensor, discount: Tensor, noise: Tensor) -> Losses:
-    """`reward` and `discount` are [rows, signals]. `noise` is standard normal, in the shape of the actions."""
+    """Returns all losses. `reward` and `discount` are [rows, signals]. `noise` is standard normal, like the actions."""
     actor, log_alpha, obs, length = networks.actor, networks.log_alpha, batch.obs, batch.length
     gaussian, branches = actor.action_model.continuous, actor.action_model.discrete
     q_networks = networks.q.q1_network, networks.q.q2_network

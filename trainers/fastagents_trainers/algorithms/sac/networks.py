@@ -1,4 +1,4 @@
-"""SAC's critics and entropy coefficients. Names and their order are those of an ML-Agents checkpoint."""
+"""Defines SAC's critics and entropy coefficients. Names and their order are those of an ML-Agents checkpoint."""
 
 from collections.abc import Sequence
 from math import log
@@ -25,7 +25,7 @@ class QNetwork(nn.Module):
     def forward(
         self, obs: Sequence[Tensor], continuous: Tensor, memory: Tensor | None = None, sequence_length: int = 1
     ) -> tuple[Tensor, Tensor | None]:
-        """[n, signals, outputs], and the memory after each sequence."""
+        """Returns the action values [n, signals, outputs], and the memory after each sequence."""
         actions = continuous if continuous.shape[1] else None
         encoding, memory = self.network_body.forward(obs, actions, memory, sequence_length)
         return self.value_heads.forward(encoding).unflatten(1, (-1, self.outputs)), memory
@@ -39,7 +39,7 @@ class TwinQ(nn.Module):
 
 
 class EntropyCoefficients(nn.Module):
-    """The logarithm of alpha: one for each branch, and one for all continuous dimensions."""
+    """Holds the logarithm of alpha: one for each branch, and one for all continuous dimensions."""
 
     discrete_target: Tensor
 

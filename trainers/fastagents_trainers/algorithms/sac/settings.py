@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from fastagents_trainers.algorithms.off_policy.settings import OffPolicyHyperparameters
-from fastagents_trainers.settings.rules import (
-    Follows,
-    NonNegative,
-    Positive,
-)
+from fastagents_trainers.settings.rules import Follows, NonNegative, Positive
 
 
 @dataclass(frozen=True)
@@ -19,6 +15,4 @@ class SACHyperparameters(OffPolicyHyperparameters):
     init_entcoef: NonNegative = 1.0
     reward_signal_steps_per_update: Annotated[Positive, Follows("steps_per_update")] = 1.0
 
-    descriptions: ClassVar = {
-        "init_entcoef": "How much random actions are encouraged at first. It then tunes itself.",
-    }
+    descriptions: ClassVar = {"init_entcoef": "How much random actions are encouraged at first. It then tunes itself."}

@@ -1,4 +1,4 @@
-"""The SAC trainer: its networks, its checkpoint, and the choice of gradient step."""
+"""Defines the SAC trainer: its networks, its checkpoint, and the choice of gradient step."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -77,9 +77,8 @@ class SACTrainer(OffPolicyTrainer):
             return self._fused.steps(minibatches, noise, self._rate, self.hyper.tau)
         statistics, critic_memory = self._step(minibatches.batch, minibatches.reward, minibatches.discount, noise)
         if critic_memory is not None:
-            self.buffer.store_critic_memory(
-                minibatches.rows, critic_memory.nan_to_num(0, 0, 0)
-            )  # undoing an update leaves the buffer
+            finite = critic_memory.nan_to_num(0, 0, 0)  # undoing an update leaves the buffer as it is
+            self.buffer.store_critic_memory(minibatches.rows, finite)
         return statistics
 
     def report(self, means: list[float]) -> Report:

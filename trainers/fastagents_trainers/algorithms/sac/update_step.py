@@ -1,4 +1,4 @@
-"""SAC's gradient step through autograd, for any network on any device."""
+"""Takes SAC's gradient step through autograd, for any network on any device."""
 
 from typing import NamedTuple
 
@@ -18,16 +18,10 @@ class Optimizers(NamedTuple):
 
 
 def gradient_step(
-    networks: Networks,
-    optimizers: Optimizers,
-    tau: float,
-    batch: ReplayBatch,
-    reward: Tensor,
-    discount: Tensor,
-    noise: Tensor,
+    networks: Networks, optimizers: Optimizers, tau: float, batch: ReplayBatch, *columns: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    """One step. Returns the policy, value, Q1 and Q2 losses with each signal's mean value, and the critics' memory."""
-    result = losses(networks, batch, reward, discount, noise)
+    """Returns the policy, value, Q1 and Q2 losses with each signal's mean value, and the critics' memory."""
+    result = losses(networks, batch, *columns)
     objectives = result.policy, result.value + result.q1 + result.q2, result.entropy
     for optimizer, objective in zip(optimizers, objectives, strict=True):
         optimizer.zero_grad()
