@@ -41,7 +41,7 @@ def test_steps_and_episodes_equal_those_of_a_plain_per_agent_model(deliveries):
                     paid = sum(each * 0.5**age for age, each in enumerate(owed))
                     steps.append((decision, serial, first, np.float32(paid), ending == 0))
                 if ending == 0:
-                    episodes.append((len(rewards), sum(rewards)))
+                    episodes.append((serial, len(rewards), sum(rewards)))
             if ending:
                 playing[stream, agent] = (
                     (first, decision, owed, rewards) if non_finite else (first, serial, [], rewards)
@@ -51,7 +51,7 @@ def test_steps_and_episodes_equal_those_of_a_plain_per_agent_model(deliveries):
 
         s = got.steps
         assert list(zip(s.record, s.next_record, s.episode, s.reward, s.done, strict=True)) == steps
-        assert list(zip(got.episodes.length, got.episodes.reward, strict=True)) == episodes
+        assert list(zip(got.episodes.last_record, got.episodes.length, got.episodes.reward, strict=True)) == episodes
         assert sorted(got.waiting) == sorted(state[1] for state in playing.values() if state[1] is not None)
         assert sorted(got.abandoned) == sorted(abandoned)
 
