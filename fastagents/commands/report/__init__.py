@@ -1,1 +1,1 @@
-"""`fastagents report`: runs of either trainer, plotted and compared on one HTML page."""
+"""`fastagents report` plots and compares runs of either trainer on one HTML page."""

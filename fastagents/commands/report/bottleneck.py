@@ -1,11 +1,11 @@
-"""Where a run's time went: from `bottleneck.json`, or from the timers of mlagents-learn."""
+"""This module reads where a run's time went, from `bottleneck.json` or from the timers of mlagents-learn."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from fastagents.commands.report.documents import amount, mapping_at
+from fastagents.commands.report.run_files import non_negative, mapping_at
 
-_PEER_CAVEAT = "From the timers of mlagents-learn, where the players' share includes its own worker processes."
+_MLAGENTS_CAVEAT = "From the timers of mlagents-learn, where the players' share includes its own worker processes."
 _THREADED_CAVEAT = "With threaded: true, learning ran while the players did, so the shares overlap in time."
 _NODE_FACTS = {
     "steps_per_s": "{:,.0f} steps/s",
@@ -18,7 +18,7 @@ _NODE_FACTS = {
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """One machine of a run on several."""
+    """A node is one machine of a run on a cluster."""
 
     name: str
     lost: bool
@@ -33,9 +33,9 @@ class Bottleneck:
     nodes: list[Node] = field(default_factory=list)
 
 
-def from_report(document: dict[Any, Any]) -> Bottleneck | None:
-    """Every key but `shares` is optional."""
-    shares = _normalized({str(name): amount(share) or 0.0 for name, share in mapping_at(document, "shares").items()})
+def from_bottleneck_file(document: dict[Any, Any]) -> Bottleneck | None:
+    """Reads the contents of `bottleneck.json`, in which every key but `shares` is optional."""
+    shares = _normalized({str(name): non_negative(share) or 0.0 for name, share in mapping_at(document, "shares").items()})
     if not shares:
         return None
     advice, listed = document.get("advice"), document.get("nodes")
@@ -43,8 +43,8 @@ def from_report(document: dict[Any, Any]) -> Bottleneck | None:
     return Bottleneck(shares, advice if isinstance(advice, str) else "", _facts(document), nodes)
 
 
-def from_peer_timers(timers: dict[Any, Any]) -> Bottleneck | None:
-    """Its main loop waits for its workers, acts for their agents, and trains the behaviors that are not `threaded`."""
+def from_mlagents_timers(timers: dict[Any, Any]) -> Bottleneck | None:
+    """Divides the main loop of mlagents-learn into waiting for its workers, acting for their agents, and training."""
     run = _timer(timers, "TrainerController.start_learning")
     loop = _timer(run, "TrainerController.advance")
     stepping = _seconds(loop, "env_step")
@@ -53,7 +53,7 @@ def from_peer_timers(timers: dict[Any, Any]) -> Bottleneck | None:
     threads = _timer(run, "trainer_threads", "thread_root", "trainer_advance")
     learning = _seconds(loop, "trainer_advance") + _seconds(threads, "_update_policy")
     shares = _normalized({"players": stepping - acting, "collection": acting, "learning": learning})
-    return Bottleneck(shares, facts=[_PEER_CAVEAT, _THREADED_CAVEAT] if threads else [_PEER_CAVEAT]) if shares else None
+    return Bottleneck(shares, facts=[_MLAGENTS_CAVEAT, _THREADED_CAVEAT] if threads else [_MLAGENTS_CAVEAT]) if shares else None
 
 
 def _timer(node: dict[Any, Any], *names: str) -> dict[Any, Any]:
@@ -61,7 +61,7 @@ def _timer(node: dict[Any, Any], *names: str) -> dict[Any, Any]:
 
 
 def _seconds(node: dict[Any, Any], *names: str) -> float:
-    return amount(_timer(node, *names).get("total")) or 0.0
+    return non_negative(_timer(node, *names).get("total")) or 0.0
 
 
 def _normalized(parts: dict[str, float]) -> dict[str, float]:
@@ -72,13 +72,13 @@ def _normalized(parts: dict[str, float]) -> dict[str, float]:
 def _node(document: dict[Any, Any]) -> Node:
     facts = _facts(document)
     for key, layout in _NODE_FACTS.items():
-        if (value := amount(document.get(key))) is not None:
+        if (value := non_negative(document.get(key))) is not None:
             facts.append(layout.format(value))
     return Node(str(document.get("name", "")), document.get("lost") is True, facts)
 
 
 def _facts(document: dict[Any, Any]) -> list[str]:
-    number = {key: found for key, value in document.items() if (found := amount(value)) is not None}
+    number = {key: found for key, value in document.items() if (found := non_negative(value)) is not None}
     facts = [_counted(number[f"{noun}s"], noun) for noun in ("player", "collector") if f"{noun}s" in number]
     if document.get("editor") is True:
         facts.append("in the editor")
@@ -90,7 +90,7 @@ def _facts(document: dict[Any, Any]) -> list[str]:
         memory = f", {number['gpu_memory_mb']:,.0f} MB" if "gpu_memory_mb" in number else ""
         facts.append(f"GPU {number['gpu_percent']:.0f}% busy{memory}")
     peaks = mapping_at(document, "peak_memory_mb").items()
-    if listed := [f"{name} {mb:,.0f} MB" for name, mb in peaks if amount(mb) is not None]:
+    if listed := [f"{name} {mb:,.0f} MB" for name, mb in peaks if non_negative(mb) is not None]:
         facts.append(f"peak memory: {', '.join(listed)}")
     return facts
 

@@ -1,4 +1,4 @@
-"""The command line of `fastagents report`."""
+"""This module parses the command line of `fastagents report` and runs it."""
 
 import argparse
 import logging
@@ -27,20 +27,20 @@ def report(argv: Sequence[str]) -> int:
 
     import webbrowser
 
-    from fastagents.commands.report import content, finding, output, page, runs
+    from fastagents.commands.report import content, discovery, output, page, runs
     from fastagents_comms.errors import UserError
 
     console.configure(debug=False)
     try:
-        places = finding.find_runs(flags.runs, flags.results_dir)
+        locations = discovery.find_runs(flags.runs, flags.results_dir)
         target = output.choose_target(flags.output, force=flags.force)
-        read = [runs.read_run(place) for place in places]
+        read = [runs.read_run(location) for location in locations]
         for run in read:
-            for note in run.notes:
-                logger.warning("%s: %s", run.label, note)
+            for warning in run.warnings:
+                logger.warning("%s: %s", run.label, warning)
         if not any(run.behaviors for run in read):
             raise UserError("There is nothing to plot. Try again after the first 'Step:' line, or lower summary_freq.")
-        output.write(target, page.render(content.describe(read)))
+        output.write(target, page.render(content.build_content(read)))
     except UserError as error:
         logger.error("%s", error)
         return 1

@@ -1,4 +1,4 @@
-"""A behavior's event files as one history on one clock, and its speed by that clock."""
+"""This module joins a behavior's event files into one history, on the clock of the console's Time Elapsed."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from fastagents.commands.report.events import EventFile, Row
+from fastagents.commands.report.events import EventFile, Summary
 from fastagents.monitoring.speedometer import SPEED
 
 _SPEED_WINDOW = 5  # summaries, because one may hold an update and the next none
@@ -29,9 +29,11 @@ class Curve:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    curves: dict[str, Curve]  # by tag. That of SPEED is derived, whichever trainer wrote the events
+    curves: dict[str, Curve]  # by tag. That of SPEED is derived where the trainer logged none
     steps: int
     seconds: float
+    includes_startup: bool  # whether `seconds` does, for every start of the run
+    seeds: list[int | None]  # one for each start, or None where it is not known
     steps_per_s: float | None
     resumes: list[tuple[int, float]]  # the step and the seconds of the last summary before each
     logged_speed: set[bool]  # whether the files had the tag that only fastagents writes
@@ -39,44 +41,46 @@ class History:
 
 
 @dataclass(frozen=True, slots=True)
-class _Stretch:
-    """Training without a break."""
+class _Segment:
+    """A segment is training without a resume."""
 
+    file: EventFile
     began_at: float
-    rows: list[Row]  # rising in step, and never empty
+    summaries: list[Summary]  # rising in step, and never empty
 
 
-def join(files: Iterable[EventFile]) -> History | None:
-    """None if no file has a summary."""
-    stretches = _surviving(files)
-    if not stretches:
+def join_event_files(files: Iterable[EventFile]) -> History | None:
+    """Returns None if no file has a summary."""
+    segments = _kept_segments(files)
+    if not segments:
         return None
     points: defaultdict[str, list[tuple[int, float, float]]] = defaultdict(list)
-    speeds: list[tuple[int, float, float]] = []
     ends = []
     clock, timed_steps, timed_s = 0.0, 0, 0.0
-    for stretch in stretches:
-        rows = stretch.rows
-        walls = [stretch.began_at, *(row.wall_time for row in rows)]
+    for segment in segments:
+        summaries = segment.summaries
+        walls = [segment.began_at, *(summary.wall_time for summary in summaries)]
         seconds = (clock + np.diff(walls).clip(min=0).cumsum()).tolist()  # a computer's clock may be set back
-        for index, row in enumerate(rows):
-            for tag, value in row.values.items():
-                points[tag].append((row.step, seconds[index], value))
-        speeds += _speeds([row.step for row in rows], seconds)
+        for index, summary in enumerate(summaries):
+            for tag, value in summary.values.items():
+                points[tag].append((summary.step, seconds[index], value))
+        if not any(SPEED in summary.values for summary in summaries):
+            points[SPEED] += _speeds([summary.step for summary in summaries], seconds)
         # Up to the first summary there is start-up, and after a resume an unknown number of steps.
-        timed_steps += rows[-1].step - rows[0].step
+        timed_steps += summaries[-1].step - summaries[0].step
         timed_s += seconds[-1] - seconds[0]
         clock = seconds[-1]
-        ends.append((rows[-1].step, clock))
-    points[SPEED] = speeds
+        ends.append((summaries[-1].step, clock))
     return History(
         curves={tag: Curve.of(listed) for tag, listed in points.items() if listed},
         steps=ends[-1][0],
         seconds=clock,
+        includes_startup=all(segment.file.started_at is not None for segment in segments),
+        seeds=[segment.file.seed for segment in segments],
         steps_per_s=timed_steps / timed_s if timed_s else None,
         resumes=ends[:-1],
-        logged_speed={any(SPEED in row.values for row in stretch.rows) for stretch in stretches},
-        last_wall_time=stretches[-1].rows[-1].wall_time,
+        logged_speed={any(SPEED in summary.values for summary in segment.summaries) for segment in segments},
+        last_wall_time=segments[-1].summaries[-1].wall_time,
     )
 
 
@@ -88,25 +92,25 @@ def _speeds(steps: list[int], seconds: list[float]) -> Iterator[tuple[int, float
             yield step, now, (step - steps[since]) / took
 
 
-def _surviving(files: Iterable[EventFile]) -> list[_Stretch]:
-    """A resume from an earlier checkpoint repeats steps, and the model never saw their first telling."""
-    kept: list[_Stretch] = []
+def _kept_segments(files: Iterable[EventFile]) -> list[_Segment]:
+    """Drops the steps that a resume from an earlier checkpoint repeated, because the model kept nothing of them."""
+    kept: list[_Segment] = []
     for file in sorted(files, key=lambda file: file.opened_at):
-        for stretch in _stretches(file):
-            first = stretch.rows[0].step
-            while kept and kept[-1].rows[-1].step >= first:
-                kept[-1].rows.pop()
-                if not kept[-1].rows:
+        for segment in _segments(file):
+            first = segment.summaries[0].step
+            while kept and kept[-1].summaries[-1].step >= first:
+                kept[-1].summaries.pop()
+                if not kept[-1].summaries:
                     kept.pop()
-            kept.append(stretch)
+            kept.append(segment)
     return kept
 
 
-def _stretches(file: EventFile) -> list[_Stretch]:
-    """One, unless the steps go back within the file."""
-    stretches = [_Stretch(file.opened_at, file.rows[:1])] if file.rows else []
-    for before, row in pairwise(file.rows):
-        if row.step < before.step:
-            stretches.append(_Stretch(row.wall_time, []))
-        stretches[-1].rows.append(row)
-    return stretches
+def _segments(file: EventFile) -> list[_Segment]:
+    """Returns one segment, unless the steps go back within the file."""
+    segments = [_Segment(file, file.started_at or file.opened_at, file.summaries[:1])] if file.summaries else []
+    for before, summary in pairwise(file.summaries):
+        if summary.step < before.step:
+            segments.append(_Segment(file, summary.wall_time, []))
+        segments[-1].summaries.append(summary)
+    return segments

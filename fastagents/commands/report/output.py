@@ -1,4 +1,4 @@
-"""Where the page goes. It replaces an earlier report, and nothing else unless asked."""
+"""This module writes the page. It replaces an earlier report, and nothing else unless asked."""
 
 import os
 from pathlib import Path
@@ -12,14 +12,14 @@ _HEAD_BYTES = 512
 
 
 def choose_target(output: Path, *, force: bool) -> Path:
-    """An absolute path that may be written."""
+    """Returns the page's absolute path, or raises if writing there would replace one of the user's files."""
     target = Path(os.path.abspath(output))
     if os.path.isdir(target) or target.suffix.lower() not in (".html", ".htm"):
         if os.path.lexists(target) and not os.path.isdir(target):
             raise UserError(f"{target} is neither an .html file nor a folder. Change --output.")
         target /= _DEFAULT_NAME
     for path in (target, target.with_name(f"{target.name}.tmp")):  # the second is the draft
-        if os.path.lexists(path) and not (force or _is_ours(path)):
+        if os.path.lexists(path) and not (force or _is_report(path)):
             raise UserError(f"{path} exists and is not a report. Choose another --output, or replace it with --force.")
     return target
 
@@ -31,7 +31,7 @@ def write(target: Path, page: bytes) -> None:
         raise UserError(f"{error} Or choose another --output.") from None
 
 
-def _is_ours(path: Path) -> bool:
+def _is_report(path: Path) -> bool:
     try:
         if not path.is_file():
             return False

@@ -1,84 +1,126 @@
-"""Everything that the report knows of one run."""
+"""This module reads everything that the report shows of one run."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from fastagents.commands.report.bottleneck import Bottleneck, from_peer_timers, from_report
-from fastagents.commands.report.documents import damage_note, mapping_at, read_document
-from fastagents.commands.report.events import read_events
-from fastagents.commands.report.finding import Place, behavior_folders, event_files
-from fastagents.commands.report.history import History, join
-from fastagents.commands.report.settings import Settings, flatten
+from fastagents.commands.report.bottleneck import Bottleneck, from_mlagents_timers, from_bottleneck_file
+from fastagents.commands.report.run_files import damage_warning, mapping_at, non_negative, read_document
+from fastagents.commands.report.events import EventFile, read_events
+from fastagents.commands.report.discovery import RunLocation, behavior_folders, event_files
+from fastagents.commands.report.history import History, join_event_files
+from fastagents.commands.report.settings import SEED, Settings, flatten
 from fastagents.results.names import file_name
 
-OURS, PEER = "fastagents", "mlagents-learn"
+FASTAGENTS, MLAGENTS = "fastagents", "mlagents-learn"
 _SLACK_S = 2  # timers.json rounds its end down to a second
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
     label: str
+    path: Path
     trainer: str
     finished: bool  # if not, it is still training or was killed
     behaviors: dict[str, History]
     bottleneck: Bottleneck | None
-    settings: Settings
-    notes: list[str]  # whole sentences about what could not be used
+    settings: Settings  # with the seed that was used in place of -1
+    seeds: list[int | None]  # one for each start, and never empty
+    warnings: list[str]  # whole sentences about what could not be used
 
 
-def read_run(place: Place) -> Run:
-    notes: list[str] = []
-    config = read_document(place.path / "configuration.yaml", notes)
+def read_run(location: RunLocation) -> Run:
+    warnings: list[str] = []
+    config = read_document(location.path / "configuration.yaml", warnings)
+    about = mapping_at(timers := read_document(location.path / "run_logs" / "timers.json", warnings), "metadata")
     names = {file_name(name): name for name in mapping_at(config, "behaviors") if _is_text(name)}
-    behaviors = {
-        names.get(folder.name, folder.name): history
-        for folder in behavior_folders(place.path)
-        if (history := _read_behavior(folder, notes))
+    files = {
+        names.get(folder.name, folder.name): _read_event_files(folder, warnings)
+        for folder in behavior_folders(location.path)
     }
+    for own in files.values():
+        _complete_last_start(own, config, about)
+    behaviors = {name: history for name, own in files.items() if (history := join_event_files(own))}
     if not behaviors:
-        notes.append("It has no summaries to plot.")
+        warnings.append("It has no summaries to plot.")
 
-    timers = read_document(place.path / "run_logs" / "timers.json", notes)
-    about = mapping_at(timers, "metadata")
     finished = _ended_after(about, max((history.last_wall_time for history in behaviors.values()), default=0))
-    ended_by = (OURS if "fastagents_version" in about else PEER) if finished else None
+    ended_by = (FASTAGENTS if "fastagents_version" in about else MLAGENTS) if finished else None
     # Without a new end, timers.json and bottleneck.json are those of an earlier start, or of a run that was replaced.
-    if ended_by == PEER:
-        bottleneck = from_peer_timers(timers)
-    elif ended_by == OURS or not about:
-        bottleneck = _read_bottleneck(place.path / "run_logs" / "bottleneck.json", notes)
-    else:
-        bottleneck = None
-    trainer = _trainer(behaviors, ended_by)
-    return Run(place.label, trainer, finished or bool(bottleneck), behaviors, bottleneck, _flat(config, notes), notes)
+    bottleneck = None
+    if ended_by == MLAGENTS:
+        bottleneck = from_mlagents_timers(timers)
+    elif ended_by == FASTAGENTS or not about:
+        document = _read_bottleneck_file(location.path / "run_logs" / "bottleneck.json", warnings)
+        bottleneck = from_bottleneck_file(document)
+        # The console's closing speed covers every behavior of the last start, so it may describe something else.
+        if (speed := non_negative(document.get("steps_per_s"))) and sum(map(len, files.values())) == 1:
+            behaviors = {name: replace(history, steps_per_s=speed) for name, history in behaviors.items()}
+
+    seeds = max((history.seeds for history in behaviors.values()), key=len, default=[None])
+    settings = _read_settings(config, warnings)
+    if SEED in settings and behaviors:
+        settings[SEED] = seeds_text(seeds)
+    return Run(
+        label=location.label,
+        path=location.path,
+        trainer=_trainer(behaviors, ended_by),
+        finished=finished or bool(bottleneck),
+        behaviors=behaviors,
+        bottleneck=bottleneck,
+        settings=settings,
+        seeds=seeds,
+        warnings=warnings,
+    )
 
 
-def _read_behavior(folder: Path, notes: list[str]) -> History | None:
+def seeds_text(seeds: Sequence[int | None]) -> str:
+    """Names the seeds of a run's starts in order, since a resume without --seed draws a new one."""
+    return ", then ".join("not recorded" if seed is None else str(seed) for seed, _ in groupby(seeds))
+
+
+def _read_event_files(folder: Path, warnings: list[str]) -> list[EventFile]:
     files = []
     for path in event_files(folder):
         try:
             files.append(read_events(path))
         except OSError as error:
-            notes.append(f"{folder.name}/{path.name} cannot be read ({error.strerror}), and is left out.")
+            warnings.append(f"{folder.name}/{path.name} cannot be read ({error.strerror}), and is left out.")
         else:
             if files[-1].damaged:
-                notes.append(f"{folder.name}/{path.name} is damaged, so some of its points may be missing.")
-    return join(files)
+                warnings.append(f"{folder.name}/{path.name} is damaged, so some of its points may be missing.")
+    return files
 
 
-def _read_bottleneck(path: Path, notes: list[str]) -> Bottleneck | None:
-    document = read_document(path, notes)
+def _complete_last_start(files: list[EventFile], config: dict[Any, Any], about: dict[Any, Any]) -> None:
+    """Takes the seed and start time from the run's other files where the events lack them, as with mlagents-learn.
+
+    Each start overwrites those files, so they say nothing about earlier starts.
+    """
+    last = max(files, key=lambda file: file.opened_at, default=None)
+    if last is None or last.seed is not None:
+        return
+    if isinstance(seed := mapping_at(config, "env_settings").get("seed"), int) and seed >= 0:
+        last.seed = seed
+    if _ended_after(about, last.opened_at) and 0 < (started_at := _timestamp(about, "start")) <= last.opened_at:
+        last.started_at = min(started_at + 0.5, last.opened_at)  # timers.json rounds down to a second
+
+
+def _read_bottleneck_file(path: Path, warnings: list[str]) -> dict[Any, Any]:
+    document = read_document(path, warnings)
     if document and not mapping_at(document, "shares"):
-        notes.append(damage_note(path.name))
-    return from_report(document)
+        warnings.append(damage_warning(path.name))
+    return document
 
 
-def _flat(config: dict[Any, Any], notes: list[str]) -> Settings:
+def _read_settings(config: dict[Any, Any], warnings: list[str]) -> Settings:
     try:
         return flatten(config)
     except ValueError:
-        notes.append(damage_note("configuration.yaml"))
+        warnings.append(damage_warning("configuration.yaml"))
         return {}
 
 
@@ -88,15 +130,20 @@ def _is_text(name: object) -> bool:
 
 
 def _ended_after(about: dict[Any, Any], wall_time: float) -> bool:
+    return _timestamp(about, "end") + _SLACK_S >= wall_time
+
+
+def _timestamp(about: dict[Any, Any], moment: str) -> float:
+    """Returns the time of the "start" or "end" in `timers.json`, or NaN, with which every comparison is false."""
     try:
-        return float(about["end_time_seconds"]) + _SLACK_S >= wall_time
+        return float(about[f"{moment}_time_seconds"])
     except (KeyError, TypeError, ValueError, OverflowError):
-        return False
+        return math.nan
 
 
 def _trainer(behaviors: dict[str, History], ended_by: str | None) -> str:
     """Only a run that has ended names its trainer, and it may have changed hands before."""
     logged = {logged for history in behaviors.values() for logged in history.logged_speed}
     if len(logged) > 1:
-        return f"{OURS} and {PEER}"
-    return ended_by or ((OURS if True in logged else PEER) if logged else "")
+        return f"{FASTAGENTS} and {MLAGENTS}"
+    return ended_by or ((FASTAGENTS if True in logged else MLAGENTS) if logged else "")

@@ -1,9 +1,9 @@
-// One plot: its lines, its axes and the read-out under the pointer.
+// A chart draws one plot's lines and axes, and follows the pointer and the keys.
 
 const AXIS_NAMES = { step: "steps", seconds: "time" };
 const FEW_POINTS = 12;
 
-// An exponential mean, corrected so that its start is not drawn toward zero.
+// Returns an exponential mean, corrected so that its start is not drawn toward zero.
 function smoothed(values, weight) {
   let sum = 0;
   let mass = 0;
@@ -21,9 +21,9 @@ function nearest(values, wanted) {
 }
 
 class Chart {
-  // `view` holds the reader's choices. `axis`, if given, overrules its axis.
-  constructor(plot, rows, runs, view, axis) {
-    Object.assign(this, { plot, rows, runs, view, fixedAxis: axis });
+  // `axis`, if given, overrules the reader's choice.
+  constructor(plot, axis) {
+    Object.assign(this, { plot, fixedAxis: axis });
     this.caption = html("span", { class: "muted" });
     this.canvas = svg("svg", { role: "img", tabindex: 0 });
     this.readout = html("div", { class: "readout", role: "status", hidden: "" });
@@ -36,11 +36,12 @@ class Chart {
     this.canvas.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && this.hideReadout());
     this.canvas.addEventListener("blur", () => this.hideReadout());
     this.canvas.addEventListener("keydown", (event) => this.pressKey(event));
-    new ResizeObserver(() => this.canvas.clientWidth !== this.width && this.draw()).observe(this.element);
+    // A browser does not scroll to a plot that is partly in view, even if the header covers the rest.
+    this.canvas.addEventListener("focus", () => this.element.scrollIntoView({ block: "nearest" }));
   }
 
   draw() {
-    this.axis = this.fixedAxis ?? this.view.axis;
+    this.axis = this.fixedAxis ?? view.axis;
     this.caption.textContent = `by ${AXIS_NAMES[this.axis]}`;
     this.canvas.setAttribute("aria-label", `${this.plot.title} ${this.caption.textContent}`);
     this.width = this.canvas.clientWidth;
@@ -48,9 +49,9 @@ class Chart {
     this.cursor = svg("g");
     this.position = null;
     this.hideReadout();
-    const weight = this.plot.stepped ? 0 : this.view.smoothing;
+    const weight = this.plot.stepped ? 0 : view.smoothing;
     this.lines = this.plot.lines
-      .filter((line) => this.width && !this.view.hidden.has(line.run))
+      .filter((line) => this.width && this.axis in line && isPlotted(line))
       .map((line) => ({ ...line, x: line[this.axis], shown: weight ? smoothed(line.value, weight) : line.value }));
     if (!this.lines.length) {
       this.canvas.replaceChildren(svg("text", { x: "50%", y: "50%", "text-anchor": "middle" }, "No run is shown"));
@@ -62,13 +63,13 @@ class Chart {
   }
 
   valueRange() {
-    let [low, high] = this.plot.fromZero ? [0, 0] : [Infinity, -Infinity];
+    let [low, high] = this.plot.from_zero ? [0, 0] : [Infinity, -Infinity];
     for (const value of this.lines.flatMap((line) => [line.value, line.low ?? [], line.high ?? []]).flat()) {
       if (value !== null) [low, high] = [Math.min(low, value), Math.max(high, value)];
     }
     if (low > high) return [0, 1];
     const margin = (high - low) * 0.06 || Math.abs(high) * 0.1 || 1;
-    return [this.plot.fromZero && low === 0 ? 0 : low - margin, high + margin];
+    return [this.plot.from_zero && low === 0 ? 0 : low - margin, high + margin];
   }
 
   // Sets the scales, and returns the grid with its labels.
@@ -95,7 +96,7 @@ class Chart {
     ];
   }
 
-  // A null leaves a gap.
+  // A null value leaves a gap in the path.
   path(xs, values) {
     return values.map((value, index) => {
       if (value === null) return "";
@@ -119,9 +120,8 @@ class Chart {
   drawLine(line) {
     const { x, shown } = line;
     const alone = (index) => (shown[index - 1] ?? shown[index + 1] ?? null) === null;
-    const resumes = this.rows.find((row) => row.run === line.run).resumes
-      .map((resume) => resume[this.axis]).filter((at) => at <= this.end);
-    return svg("g", runStyle(line.run),
+    const resumes = line.resumes.map((resume) => resume[this.axis]).filter((at) => at <= this.end);
+    return svg("g", lineStyle(line),
       line.low ? this.band(line) : shown !== line.value && svg("path", { class: "raw", d: this.path(x, line.value) }),
       svg("path", { class: "line", d: this.path(x, shown) }),
       x.map((_, index) => (x.length <= FEW_POINTS || alone(index)) && this.dot(line, index, 2.75)),
@@ -152,36 +152,16 @@ class Chart {
     this.showReadout(moves[event.key]);
   }
 
-  // Each run's nearest point, with its own step and time: a run that ended earlier shows its last.
+  // The read-out lists each line's nearest point, so a run that ended earlier shows its last.
   showReadout(position) {
     this.position = position;
     const pixel = this.toX(position);
     const points = this.lines.map((line) => [line, nearest(line.x, position)]);
     this.cursor.replaceChildren(
       svg("path", { class: "axis", d: `M${pixel} ${this.box.top}V${this.box.bottom}` }),
-      ...points.map(([line, index]) => svg("g", runStyle(line.run), this.dot(line, index, 4))));
-    this.readout.replaceChildren(...points.map(([line, index]) => this.readoutRow(line, index)));
-    this.readout.hidden = false;
-    const width = this.readout.offsetWidth;
-    const start = this.canvas.getBoundingClientRect().left;
-    const beside = pixel > this.width / 2 ? pixel - width - 12 : pixel + 12;
-    const inWindow = Math.max(4, Math.min(start + beside, document.documentElement.clientWidth - width - 4));
-    this.readout.style.left = `${inWindow - this.element.getBoundingClientRect().left}px`;
-  }
-
-  readoutRow(line, index) {
-    const value = line.shown[index];
-    const details = [
-      `step ${whole(line.step[index])}`,
-      duration(line.seconds[index]),
-      value !== null && line.shown !== line.value && `unsmoothed ${figure(line.value[index])}`,
-      value !== null && line.broken.includes(index) && "some NaN or infinite",
-    ];
-    return html("div", {},
-      swatch(line.run),
-      html("span", { class: "name" }, this.runs[line.run].label),
-      html("b", {}, value === null ? "NaN or infinite" : figure(value)),
-      html("small", { class: "muted" }, details.filter(Boolean).join(", ")));
+      ...points.map(([line, index]) => svg("g", lineStyle(line), this.dot(line, index, 4))));
+    fillReadout(this.readout, points, this.axis, position);
+    placeReadout(this.readout, this.canvas.getBoundingClientRect(), pixel);
   }
 
   hideReadout() {

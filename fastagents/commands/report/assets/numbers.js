@@ -1,4 +1,4 @@
-// Numbers as text, and where an axis puts its ticks.
+// These functions turn numbers into text, and place an axis's ticks.
 
 const DASH = "\u2013";
 const whole = (value) => Math.round(value).toLocaleString("en-US");
@@ -10,12 +10,12 @@ function figure(value) {
   return size >= 1000 ? whole(value) : String(Number(value.toPrecision(size >= 1 ? 4 : 3)));
 }
 
+const percent = (share) => `${Math.round(100 * share)}%`;
 const ratio = (value) => `${value < 1 ? value.toPrecision(2) : value.toFixed(1)}\u00d7`;
 
 function duration(seconds) {
-  if (seconds < 9.95) return `${seconds.toFixed(1)} s`;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
   const total = Math.round(seconds);
-  if (total < 60) return `${total} s`;
   if (total < 3600) return `${Math.floor(total / 60)} min ${total % 60} s`;
   const minutes = Math.round(total / 60);
   return `${whole(Math.floor(minutes / 60))} h ${minutes % 60} min`;

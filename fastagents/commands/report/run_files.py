@@ -1,4 +1,4 @@
-"""A run's JSON and YAML files, any of which may be missing, damaged or of another shape."""
+"""These functions read a run's JSON and YAML files, any of which may be missing, damaged or of another shape."""
 
 import json
 import sys
@@ -8,37 +8,37 @@ from typing import Any
 import yaml
 
 
-def read_document(path: Path, notes: list[str]) -> dict[Any, Any]:
-    """Empty if the file is missing or, with a note, of no use."""
+def read_document(path: Path, warnings: list[str]) -> dict[Any, Any]:
+    """Returns an empty mapping if the file is missing or unusable, and adds a warning in the second case."""
     try:
         data = path.read_bytes()
         document = json.loads(data) if path.suffix == ".json" else yaml.safe_load(data)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
-        notes.append(f"{path.name} cannot be read ({error.strerror}), and is left out.")
+        warnings.append(f"{path.name} cannot be read ({error.strerror}), and is left out.")
         return {}
     except (ValueError, RecursionError, yaml.YAMLError):
         document = None
     if not isinstance(document, dict):
-        notes.append(damage_note(path.name))
+        warnings.append(damage_warning(path.name))
         return {}
     return document
 
 
-def damage_note(name: str) -> str:
+def damage_warning(name: str) -> str:
     return f"{name} is damaged, and is left out."
 
 
 def mapping_at(document: object, *keys: str) -> dict[Any, Any]:
-    """Empty if there is none."""
+    """Returns the mapping under these nested keys, or an empty one if there is none."""
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document if isinstance(document, dict) else {}
 
 
-def amount(value: object) -> float | None:
-    """A finite number that is not negative, or None."""
+def non_negative(value: object) -> float | None:
+    """Returns the value if it is a finite number that is not negative, and otherwise None."""
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= sys.float_info.max:
         return float(value)
     return None

@@ -1,4 +1,4 @@
-"""From what the user typed to the folders of runs, and a distinct label for each."""
+"""This module finds the folders of the runs that the user named, and gives each a distinct label."""
 
 import difflib
 import glob
@@ -15,13 +15,13 @@ _MOST_LISTED = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class RunLocation:
     path: Path  # absolute
     label: str
 
 
-def find_runs(names: Sequence[str], results_dir: str) -> list[Place]:
-    """In the order given, each once. No names means every run in `results_dir`."""
+def find_runs(names: Sequence[str], results_dir: str) -> list[RunLocation]:
+    """Returns each named run once, in the order given. Without names, it returns every run in `results_dir`."""
     found = [run for name in names for run in _runs_named(name, results_dir)] if names else _runs_in(Path(results_dir))
     if not found:
         raise UserError(f"There are no runs in {Path(results_dir).absolute()}. Name a run, or set --results-dir.")
@@ -29,7 +29,7 @@ def find_runs(names: Sequence[str], results_dir: str) -> list[Place]:
     for path in found:
         by_target.setdefault(os.path.realpath(path), Path(os.path.abspath(path)))
     paths = list(by_target.values())
-    return [Place(path, _label(path, paths)) for path in paths]
+    return [RunLocation(path, _label(path, paths)) for path in paths]
 
 
 def event_files(folder: Path) -> list[Path]:
@@ -79,7 +79,7 @@ def _hint(name: str, results_dir: Path) -> str:
 
 
 def _label(path: Path, paths: list[Path]) -> str:
-    """The run's name. Runs that share it also get the fewest folders that tell them apart."""
+    """Returns the run's name, after the fewest folders that tell it from other runs of that name."""
     namesakes = [other.parts[::-1] for other in paths if other.name == path.name]
     if len(namesakes) == 1:
         return path.name or str(path)

@@ -1,4 +1,4 @@
-"""A curve as the lists that the page draws, short enough to keep the page small and quick."""
+"""This module turns a curve into the lists that the page draws, short enough to keep the page small and quick."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from fastagents.commands.report.history import Curve
 MOST_POINTS = 600  # about a plot's width in pixels
 
 
-def thin(curve: Curve, *, stepped: bool = False) -> dict[str, Any]:
-    """The first and last points stay. Others may be merged into their mean, with `low` and `high` to keep spikes.
+def downsample(curve: Curve, *, stepped: bool = False) -> dict[str, Any]:
+    """Keeps the first and last points, and merges others into means of `summaries` points with their `low` and `high`.
 
     A `stepped` curve counts something, so a merged point takes the last value. `value` is None where nothing was
     finite, and `broken` lists the points that hold any NaN or infinity.
@@ -27,13 +27,14 @@ def thin(curve: Curve, *, stepped: bool = False) -> dict[str, Any]:
     line: dict[str, Any] = {
         "step": [int(step) for step in curve.step[lasts]],
         "seconds": curve.seconds[lasts].round(2).tolist(),
-        "value": _plain(values[lasts] if stepped else means),
+        "value": json_numbers(values[lasts] if stepped else means),
         "broken": np.flatnonzero(sound <= lasts - starts).tolist(),
     }
     if merging and not stepped:
-        line |= {"low": _plain(np.fmin.reduceat(values, starts)), "high": _plain(np.fmax.reduceat(values, starts))}
+        line |= {"low": json_numbers(np.fmin.reduceat(values, starts)), "high": json_numbers(np.fmax.reduceat(values, starts))}
+        line["summaries"] = sound.tolist()
     return line
 
 
-def _plain(values: NDArray[np.float64]) -> list[float | None]:
+def json_numbers(values: NDArray[np.float64]) -> list[float | None]:
     return [None if np.isnan(value) else float(f"{value:.6g}") for value in values]
