@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import logging
 import os
 import socket
@@ -15,7 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary as encode
 
 from fastagents.results.names import file_name
-from fastagents.results.stats import Summary
+from fastagents.results.stats import START, Summary
 from fastagents_comms.side_channels import Aggregation
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,11 @@ class BoardWriter:
         self._failing = False
         self._add(file_version="brain.Event:2")
         self._add(summary=encode.text("Hyperparameters", settings_text))
+        self._flush()
+
+    def record_start(self, seed: int, elapsed_s: float) -> None:
+        """Tells `fastagents report` the seed and the console's clock, in a file that outlasts a kill and a resume."""
+        self._add(summary=encode.text(START, json.dumps({"seed": seed, "elapsed_s": elapsed_s})))
         self._flush()
 
     def write(self, summary: Summary) -> None:

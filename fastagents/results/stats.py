@@ -11,6 +11,7 @@ from fastagents_comms.side_channels import Aggregation
 REWARD = "Environment/Cumulative Reward"
 GROUP_REWARD = "Environment/Group Cumulative Reward"
 ELO = "Self-play/ELO"
+START = "Start"  # a text event, as JSON: the seed, and the seconds since the trainer was started
 _MOST_VALUES = 400_000  # a behavior whose agents are gone has no summaries, but still gets the game's statistics
 
 

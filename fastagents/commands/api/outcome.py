@@ -44,12 +44,12 @@ def read_results(folder: Path, progress: Progress, *, inference: bool) -> Result
 
 def _behavior(progress: BehaviorProgress, folder: Path | None) -> BehaviorResults:
     from fastagents.commands.report.events import read_events
-    from fastagents.commands.report.history import join
+    from fastagents.commands.report.history import join_event_files
     from fastagents.results.stats import ELO, GROUP_REWARD, REWARD
 
     if folder is None:
         return BehaviorResults(progress.step, progress.reward, progress.elo, None, None, {})
-    history = join(map(read_events, folder.glob("events.out*")))
+    history = join_event_files(map(read_events, folder.glob("events.out*")))
     curves = history.curves.items() if history else ()
     stats = {tag: dict(zip(map(int, curve.step), curve.value.tolist(), strict=True)) for tag, curve in curves}
     last = {tag: values[max(values)] for tag, values in stats.items()}

@@ -132,5 +132,8 @@ def _plot(tag: str, title: str, histories: dict[int, History], members: dict[int
     for group, indices in members.items():
         if own := [by_run[index] for index in indices if index in by_run]:
             about = {"group": group, "resumes": [resume for line in own for resume in line["resumes"]]}
-            lines += [about | mean_line(own, "step", stepped=stepped), about | mean_line(own, "seconds", stepped=stepped)]
+            lines += [
+                about | mean_line(own, "step", stepped=stepped),
+                about | mean_line(own, "seconds", stepped=stepped),
+            ]
     return Plot(title, lines, stepped=stepped, from_zero=stepped or tag == SPEED)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from fastagents.commands.report.run_files import non_negative, mapping_at
+from fastagents.commands.report.run_files import mapping_at, non_negative
 
 _MLAGENTS_CAVEAT = "From the timers of mlagents-learn, where the players' share includes its own worker processes."
 _THREADED_CAVEAT = "With threaded: true, learning ran while the players did, so the shares overlap in time."
@@ -35,7 +35,9 @@ class Bottleneck:
 
 def from_bottleneck_file(document: dict[Any, Any]) -> Bottleneck | None:
     """Reads the contents of `bottleneck.json`, in which every key but `shares` is optional."""
-    shares = _normalized({str(name): non_negative(share) or 0.0 for name, share in mapping_at(document, "shares").items()})
+    shares = _normalized(
+        {str(name): non_negative(share) or 0.0 for name, share in mapping_at(document, "shares").items()}
+    )
     if not shares:
         return None
     advice, listed = document.get("advice"), document.get("nodes")
@@ -53,7 +55,11 @@ def from_mlagents_timers(timers: dict[Any, Any]) -> Bottleneck | None:
     threads = _timer(run, "trainer_threads", "thread_root", "trainer_advance")
     learning = _seconds(loop, "trainer_advance") + _seconds(threads, "_update_policy")
     shares = _normalized({"players": stepping - acting, "collection": acting, "learning": learning})
-    return Bottleneck(shares, facts=[_MLAGENTS_CAVEAT, _THREADED_CAVEAT] if threads else [_MLAGENTS_CAVEAT]) if shares else None
+    return (
+        Bottleneck(shares, facts=[_MLAGENTS_CAVEAT, _THREADED_CAVEAT] if threads else [_MLAGENTS_CAVEAT])
+        if shares
+        else None
+    )
 
 
 def _timer(node: dict[Any, Any], *names: str) -> dict[Any, Any]:

@@ -31,7 +31,10 @@ def downsample(curve: Curve, *, stepped: bool = False) -> dict[str, Any]:
         "broken": np.flatnonzero(sound <= lasts - starts).tolist(),
     }
     if merging and not stepped:
-        line |= {"low": json_numbers(np.fmin.reduceat(values, starts)), "high": json_numbers(np.fmax.reduceat(values, starts))}
+        line |= {
+            "low": json_numbers(np.fmin.reduceat(values, starts)),
+            "high": json_numbers(np.fmax.reduceat(values, starts)),
+        }
         line["summaries"] = sound.tolist()
     return line
 

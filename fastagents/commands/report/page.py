@@ -26,7 +26,9 @@ def render(content: Content) -> bytes:
         policy=f"default-src 'none'; base-uri 'none'; script-src {_digest(script)}; style-src {_digest(style)}",
         style=style,
         script=script,
-        content=json.dumps(content, default=_as_mapping, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+        content=json.dumps(content, default=_as_mapping, allow_nan=False, separators=(",", ":")).replace(
+            "<", "\\u003c"
+        ),
     )
     return page.encode()
 

@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from fastagents.commands.report.bottleneck import Bottleneck, from_mlagents_timers, from_bottleneck_file
-from fastagents.commands.report.run_files import damage_warning, mapping_at, non_negative, read_document
-from fastagents.commands.report.events import EventFile, read_events
+from fastagents.commands.report.bottleneck import Bottleneck, from_bottleneck_file, from_mlagents_timers
 from fastagents.commands.report.discovery import RunLocation, behavior_folders, event_files
+from fastagents.commands.report.events import EventFile, read_events
 from fastagents.commands.report.history import History, join_event_files
+from fastagents.commands.report.run_files import damage_warning, mapping_at, non_negative, read_document
 from fastagents.commands.report.settings import SEED, Settings, flatten
 from fastagents.results.names import file_name
 

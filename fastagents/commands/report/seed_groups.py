@@ -71,7 +71,7 @@ def _resample(
 def _label(members: list[int], labels: list[str]) -> str:
     """Names a group `ppo-*` if that pattern fits its runs and no others, and otherwise after its first run."""
     own = [labels[index] for index in members]
-    prefix = re.sub(r"\d+$", "", os.path.commonprefix(own))
+    prefix = re.sub(r"\d+$", "", os.path.commonprefix(own))  # noqa: RUF071  (labels are text, not paths)
     if len(prefix) > 1 and sum(label.startswith(prefix) for label in labels) == len(own):
         return f"{prefix}*"
     return f"{own[0]} and {own[1] if len(own) == 2 else f'{len(own) - 1} more'}"

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from commands.report.made_runs import content_of, our_run, peer_run, write_events
+from commands.report.made_runs import content_of, our_run, peer_run, warnings, write_events
 from fastagents.cli import main
 
 
 def labels(content):
-    return [run["label"] for run in content["runs"]]
+    return content["runs"]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_run_without_summaries_is_refused_alone_and_noted_among_others(results
     write_events(results / "young" / "Ball", [])
     assert "nothing to plot" in refusal("young")
     peer_run(results / "old")
-    assert [run["notes"] for run in report()["runs"]] == [[], ["It has no summaries to plot."]]
+    assert warnings(report()) == [(1, "It has no summaries to plot.")]
 
 
 def test_only_an_earlier_report_is_replaced_unless_forced(results, report, refusal):

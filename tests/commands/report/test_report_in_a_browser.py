@@ -17,12 +17,14 @@ from commands.report.made_runs import (
     REWARD,
     our_run,
     peer_run,
+    seeded_run,
     steady,
     write_config,
     write_events,
     write_log,
 )
-from fastagents.commands.report import content, finding, page, runs
+from fastagents.commands.report import content, discovery, page, runs
+from fastagents.commands.report.blocks import Cell, Column, Finding, Findings, Row, Section, Table
 from fastagents.results.names import file_name
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -46,15 +48,23 @@ def odd_run(run):
     return run
 
 
+def content_of_runs(paths):
+    """Takes the labels from the keys, because no system allows a folder named MARKUP."""
+    return content.build_content([runs.read_run(discovery.RunLocation(path, label)) for label, path in paths.items()])
+
+
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("browser")
-    places = [
-        finding.Place(peer_run(folder / "peer"), "peer"),
-        finding.Place(our_run(folder / "ours"), "ours"),
-        finding.Place(odd_run(folder / "odd"), MARKUP),  # no system allows such a folder
-    ]
-    (folder / "report.html").write_bytes(page.render(content.describe([runs.read_run(place) for place in places])))
+    three = {"peer": peer_run(folder / "peer"), "ours": our_run(folder / "ours"), MARKUP: odd_run(folder / "odd")}
+    made = content_of_runs(three)
+    columns = [Column("Player"), Column("Wins", "percent"), Column(MARKUP, "number")]
+    table = Table(columns, [Row([Cell(MARKUP), Cell(0.75, range=(0.7, 0.8)), Cell(math.nan)])])
+    made.sections.append(Section("Added", [table, Findings([Finding(MARKUP, "Try this.", run=1)])]))
+    (folder / "report.html").write_bytes(page.render(made))
+    many = {f"ppo-{i}": seeded_run(folder / f"ppo-{i}", i, [0, i]) for i in range(1, 14)}
+    many["fast"] = seeded_run(folder / "fast", 1, [5, 50], lr=0.5)
+    (folder / "seeds.html").write_bytes(page.render(content_of_runs(many)))
     driver = Path(shutil.copy(Path(__file__).with_name("driver.html"), folder))
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     command = [BROWSER, *FLAGS.split(), *as_root, f"--user-data-dir={folder / 'profile'}", driver.as_uri()]
@@ -65,8 +75,8 @@ def seen(tmp_path_factory):
 
 def test_runs_are_compared(seen):
     assert seen["rows"][:2] == [
-        ["peer", "mlagents-learn", "10,000", "1 min 40 s", "100", "1.0\u00d7", "9.5"],
-        ["ours", "fastagents", "10,000", "20 s", "500", "5.0\u00d7", "9.5"],
+        ["peer", "mlagents-learn", "not recorded", "10,000", "1 min 40 s", "100", "1.0\u00d7", "10", "9.5"],
+        ["ours", "fastagents", "not recorded", "10,000", "20.0 s", "500", "5.0\u00d7", "10", "9.5"],
     ]
     assert seen["captions"][:2] == ["Reward by steps", "Reward by time"]
     assert "players 60%" in seen["bottlenecks"][1]
@@ -99,5 +109,38 @@ def test_the_controls_work(seen):
     assert seen["captionsByTime"][:3] == ["Reward by steps", "Reward by time", "Speed (steps/s) by time"]
 
 
-def test_a_narrow_window_needs_no_sideways_scrolling(seen):
-    assert seen["overflow"] == 0
+def test_an_unticked_run_leaves_the_whole_page(seen):
+    assert "peer" not in seen["textAfterHiding"]
+    assert seen["rowsAfterHiding"][0][6] == "1.0\u00d7"  # speeds are relative to the first run that is left
+    assert seen["detailsStayOpen"]
+
+
+def test_a_narrow_window_cuts_nothing_off(seen):
+    assert (seen["overflow"], seen["cellsCutOff"]) == (0, 0)
+    assert "Steps a second" in seen["narrowRow"]
+    assert "Steps a second" not in seen["wideRow"]
+
+
+def test_a_read_out_says_when_it_is_a_mean(seen):
+    assert "mean of 2 summaries" in seen["longReadout"]
+    assert "mean of 13 seeds (1 to 13)" in seen["groupReadout"]
+
+
+def test_seeds_are_one_line_until_the_reader_parts_them(seen):
+    assert seen["grouped"] == {"lines": 2, "bands": 1, "rows": 15, "settings": ["lr", "seed"]}
+    assert seen["groupAlone"] == {"lines": 1, "bands": 1, "rows": 14, "settings": ["seed"]}
+    assert seen["ungrouped"] == {"lines": 14, "bands": 0, "rows": 14, "settings": ["lr", "seed"]}
+
+
+def test_the_read_out_of_many_runs_stays_in_the_window(seen):
+    assert seen["manyReadouts"] == [{"inside": True, "runs": 14}] * 2
+    assert seen["lowReadout"]["inside"]
+    assert f"{14 - seen['lowReadout']['runs']} more" in seen["lowReadoutText"]
+
+
+def test_the_header_does_not_cover_a_focused_plot(seen):
+    assert seen["gapUnderHeader"] >= 0
+
+
+def test_a_table_and_findings_can_be_added_from_python(seen):
+    assert seen["added"] == [MARKUP, "75%", "\u2013", f"ours: {MARKUP}Try this."]

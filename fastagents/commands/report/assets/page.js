@@ -27,6 +27,7 @@ function drawLegend() {
     content.runs.length > 1 && toggle(entry),
     runName(entry),
     isGroup(entry) && html("span", { class: "muted" }, `${runsOf(entry).length} seeds`))));
+  reserveHeaderRoom();
 }
 
 function drawSection({ title, blocks, runs }) {
@@ -86,7 +87,5 @@ document.title = `${content.runs.join(", ")} ${DASH} training report`;
 document.body.append(html("main", {}, header, sections, footer));
 drawLegend();
 drawSections();
-reserveHeaderRoom();
 addEventListener("resize", reserveHeaderRoom);
-new ResizeObserver(reserveHeaderRoom).observe(header);
 new ResizeObserver(layOut).observe(footer); // the footer's size changes only with the page's width
