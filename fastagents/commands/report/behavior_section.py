@@ -55,7 +55,7 @@ def _summary_table(
             Cell(history.seconds, "" if history.includes_startup else "without start-up")
             for history in histories.values()
         ],
-        Column("Steps a second", "number", "mean, after start-up"): [
+        Column("Steps a second", "speed", "mean, after start-up"): [
             Cell(history.steps_per_s) for history in histories.values()
         ],
     }

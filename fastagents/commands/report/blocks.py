@@ -25,7 +25,7 @@ class Column:
     """A column's `format` says how its numbers read. A "relative" one is divided by that of the first row shown."""
 
     heading: str
-    format: Literal["text", "number", "count", "duration", "percent", "relative"] = "text"
+    format: Literal["text", "number", "count", "speed", "duration", "percent", "relative"] = "text"
     note: str = ""  # stands under the heading
     run: int | None = None  # puts the run's name and colour in place of the heading
 

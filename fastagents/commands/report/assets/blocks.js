@@ -5,6 +5,7 @@ const FORMATS = {
   text: String,
   number: figure,
   count: whole,
+  speed: (value) => (value >= 100 ? whole(value) : figure(value)),
   duration,
   percent,
 };
