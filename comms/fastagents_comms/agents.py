@@ -15,7 +15,7 @@ from fastagents_comms.observations import ObservationReader
 from fastagents_comms.specs import HUGE, HUGE_BY_NATURE, BehaviorSpec, Observations, Version
 
 _scalars_of = attrgetter("id", "reward", "done", "max_step_reached", "group_id", "group_reward")
-_HUGE_SQUARED = 0.99 * HUGE**2  # with room for rounding
+_HUGE_SQUARED = 0.99 * HUGE**2  # with a margin for rounding
 
 _NOT_FINITE = ("NaN or infinite", "Look for a division by zero, or a physics body that has flown off.")
 _TOO_LARGE = (
@@ -73,7 +73,7 @@ class AgentRows:
 
 
 def split_key(key: str) -> tuple[str, int]:
-    """The behavior name and team of "Name?team=1". The name is free text and may itself hold a question mark."""
+    """Splits "Name?team=1" into behavior name and team. The name is free text and may itself hold a question mark."""
     name, marker, team = key.rpartition("?team=")
     try:
         return (name, int(team)) if marker else (key, 0)
@@ -146,6 +146,6 @@ class AgentReader:
 
 
 def _limits(first: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The size from which each value of a sensor is a fault, given the sensor's rows in a player's first message."""
+    """Returns the size from which each value of a sensor is a fault, given its rows in a player's first message."""
     by_nature = ((abs(first) >= HUGE) & (abs(first) < HUGE_BY_NATURE)).mean(axis=0) > 0.5
     return np.where(by_nature, HUGE_BY_NATURE, HUGE).astype(np.float32)

@@ -26,7 +26,7 @@ class Launch:
 
 @dataclass(frozen=True, slots=True)
 class RestartLimits:
-    """Per player; -1 is unlimited."""
+    """How often one player may be restarted; -1 is unlimited."""
 
     lifetime: int
     per_period: int
@@ -96,7 +96,7 @@ class PlayerProcess:
             self._process = None
 
     def log_tail(self) -> str:
-        """The end of the player's log under a heading, or nothing if there is none."""
+        """Returns the end of the player's log under a heading, or "" if there is none."""
         try:
             with self._launch.log.open("rb") as log:
                 log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
@@ -107,6 +107,6 @@ class PlayerProcess:
 
 
 def _without_proxy(environment: Mapping[str, str]) -> dict[str, str]:
-    """Unity's gRPC library would send even `localhost` through `http_proxy`."""
+    """Exempts `localhost` from proxies, because Unity's gRPC library would send even that through `http_proxy`."""
     name = "NO_PROXY" if os.name == "nt" else "no_proxy"
     return {**environment, name: ",".join(filter(None, [environment.get(name), "localhost"]))}

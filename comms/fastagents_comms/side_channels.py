@@ -50,7 +50,7 @@ def frame(channel: bytes, payload: bytes) -> bytes:
 
 
 def frames(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Each frame's channel and payload."""
+    """Yields each frame's channel and payload."""
     at = 0
     while at < len(data):
         start = at + _HEAD.size
@@ -79,7 +79,7 @@ def constant_parameter(name: str, value: float) -> bytes:
 
 
 def sampled_parameter(name: str, seed: int, distribution: Distribution, numbers: Sequence[float]) -> bytes:
-    """`numbers` are (min, max), (mean, deviation), or the bounds of every range in a row."""
+    """Encodes a sampler. `numbers` are (min, max), (mean, deviation), or the bounds of every range in a row."""
     payload = _string(name) + struct.pack("<iii", 1, seed, distribution)
     if distribution is Distribution.MULTI_RANGE:
         payload += struct.pack("<i", len(numbers))
