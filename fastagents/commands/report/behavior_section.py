@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -122,7 +123,7 @@ def _title(tag: str) -> str:
 
 def _plot(tag: str, title: str, histories: dict[int, History], members: dict[int, list[int]]) -> Plot:
     stepped = tag.startswith(_LESSON)
-    by_run = {
+    by_run: dict[int, dict[str, Any]] = {
         index: {"run": index, "resumes": [{"step": step, "seconds": seconds} for step, seconds in history.resumes]}
         | downsample(history.curves[tag], stepped=stepped)
         for index, history in histories.items()
