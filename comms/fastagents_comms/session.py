@@ -113,7 +113,7 @@ class Session:
         """The handler for the port's server."""
         if self._closed or self._failure:
             self._reply(respond, replies.STOP)
-            return None
+            return
         try:
             message = self.conversation.read(request)
         except ProtocolError as error:

@@ -1,10 +1,11 @@
 """From options to each collector's plan: which players it serves, on which ports, started how."""
 
+import itertools
 import logging
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,8 @@ from filelock import FileLock, Timeout
 
 from fastagents import demo
 from fastagents.collection.messages import CollectorPlan, PlayerGroup, PlayerPlan, deal
-from fastagents.collection.transport import ONE_THREAD
+from fastagents.collection.pool import CollectorPool, Inbox
+from fastagents.collection.transport import ONE_THREAD, LocalCollectors
 from fastagents.config import RunOptions
 from fastagents.system.plan import Plan
 from fastagents_comms import side_channels
@@ -28,8 +30,24 @@ logger = logging.getLogger(__name__)
 _LOADING_PER_CORE = 2
 
 
+def local_pool(
+    options: RunOptions, plan: Plan, seed: int, logs: Path, parameters: bytes, inbox: Inbox, resources: ExitStack
+) -> CollectorPool:
+    """Starts the players on this machine. They end when `resources` is closed."""
+    spare = players_in_order(options, seed, logs)
+    players = list(itertools.islice(spare, plan.players))
+    if options.fastagents.bind is not None:
+        logger.warning(
+            "Serving %s. The protocol has no authentication or encryption: anyone who can reach it can act as a "
+            "player, spoil the model or end the run. Use it only on a network that you trust.",
+            options.fastagents.bind,
+        )
+    transport = resources.enter_context(closing(LocalCollectors(inbox.put)))
+    return CollectorPool(transport, inbox, plan_collectors(options, players, plan, seed, parameters), spare)
+
+
 def players_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[PlayerPlan]:
-    """Yields as many players as are asked for. Raises if the build is missing, or if a port that the user chose is taken.
+    """Yields players without end. Raises if the build is missing, or if a port that the user chose is taken.
 
     Their ports stay claimed while the iterator lives.
     """

@@ -17,7 +17,7 @@ class LineupTracker:
         self._waiting: dict[int, Lineup] = {}  # by the serial of a decision whose outcome is still to come
 
     def add(self, experience: Experience, lineups: Sequence[tuple[int, Lineup]]) -> list[dict[Lineup, float]]:
-        """Returns, for each episode that ended, every lineup's share of its steps. `lineups` are the delivery's."""
+        """Returns, for each episode that ended, every lineup's share of its steps. `lineups` are the batch's."""
         first, steps = experience.first_serial, experience.steps
         starts = first + np.array([row for row, _ in lineups], np.int64)
 

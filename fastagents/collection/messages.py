@@ -106,7 +106,7 @@ Lineup = frozenset[Side]  # all the policies that a collector has in force at on
 
 @dataclass(frozen=True, slots=True)
 class Credit:
-    """Answer this behavior's agents until `limit` decisions have been recorded in all, and deliver every `chunk`."""
+    """Answer this behavior's agents until `limit` decisions have been recorded in all, in batches of `chunk`."""
 
     behavior: str
     limit: int

@@ -1,29 +1,51 @@
-"""The collectors of a run as it goes on: replacing one that is lost, retiring players, and seating further players."""
+"""The pool of players: it starts, replaces and paces their collectors, and yields their steps and episodes."""
 
 import logging
+import queue
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fastagents.collection.messages import (
     STREAM_STRIDE,
     AddPlayers,
+    Assigned,
+    Caution,
     CollectorLost,
     CollectorPlan,
     Command,
+    Connected,
+    EditorLeft,
+    Ended,
+    Flushed,
+    GameStats,
+    Listening,
+    NewBehaviors,
+    Notice,
     PlayerGroup,
     PlayerPlan,
+    Restarting,
     Retired,
+    SampleBatch,
     SetParameters,
     SetPolicy,
     Stop,
-    deal,
 )
+from fastagents.collection.pacing import Pacer, chunk_size
+from fastagents.collection.sampling import Collected, Sampler
 from fastagents.collection.transport import Transport
+from fastagents.system.stopping import StopRequest
 from fastagents_comms.errors import UserError
 from fastagents_comms.players import NoRestartError, Restarts
 
 logger = logging.getLogger(__name__)
+
+WAKE_S = 0.25  # Windows delivers Ctrl+C only between waits
+_FLUSH_S = 3.0  # for the last records; a closing Windows console leaves 5 s in all
+
+Inbox = queue.SimpleQueue[Any]  # the transport's events, and requests to stop
+PoolEvent = Collected | NewBehaviors | GameStats | Listening | EditorLeft | StopRequest
 
 
 @dataclass(slots=True)
@@ -36,19 +58,25 @@ class _Life:
 
 
 class CollectorPool:
-    """Remembers what it has broadcast, so that a new collector can catch up. Each gets an index of its own."""
+    """Its user calls `poll` in a loop. It answers `NewBehaviors` with `add_behavior` and a `SetPolicy` for each team,
+    and calls `grant` after every event. The pool remembers what it has sent, so that a new collector can catch up.
+    """
 
-    def __init__(self, transport: Transport, plans: Sequence[CollectorPlan], spare_seats: Iterator[PlayerPlan]) -> None:
+    def __init__(
+        self, transport: Transport, inbox: Inbox, plans: Sequence[CollectorPlan], spare_players: Iterator[PlayerPlan]
+    ) -> None:
         self.transport = transport
+        self._inbox = inbox
+        self._samplers: dict[str, Sampler] = {}
+        self._pacers: dict[str, Pacer] = {}
         self._pattern = plans[0]
-        self._spare_seats = spare_seats
+        self._spare_players = spare_players
         self._policies: dict[str, SetPolicy] = {}
         self._parameters = plans[0].parameters
         self._lives = {plan.index: _Life(Restarts(plan.restart_limits)) for plan in plans}
-        self._workers = {seat.worker for plan in plans for seat in plan.players}  # those that are not retired
-        self.flushed: set[int] = set()  # collectors that have sent their last records
-        self._next_index = len(plans)
-        self._successors: list[PlayerGroup] = []  # they start once every collector has gone
+        self._workers = {player.worker for plan in plans for player in plan.players}  # those that are not retired
+        self._flushed: set[int] = set()  # collectors that have sent their last records
+        self._next_index = len(plans)  # an index is never used again
         self.plans = {plan.index: plan for plan in plans}  # of those alive
         self.connected: set[int] = set()  # workers
         for plan in plans:
@@ -58,8 +86,58 @@ class CollectorPool:
     def players(self) -> int:
         return sum(len(plan.players) for plan in self.plans.values())
 
+    @property
+    def is_complete(self) -> bool:
+        """Says whether there are players, and all of them are connected."""
+        return 0 < self.players <= len(self.connected)
+
+    def chunk_for(self, steps_per_update: int, summary_freq: int, batches_per_update: int = 16) -> int:
+        return chunk_size(steps_per_update, summary_freq, len(self.plans), batches_per_update)
+
+    def add_behavior(
+        self, name: str, chunk: int, *, lock_step: bool = False, gamma: float = 1.0, tag_episodes: bool = False
+    ) -> None:
+        """Its steps come in batches of `chunk` decisions. Tagging episodes costs Python work for each of them."""
+        self._pacers[name] = Pacer(name, chunk, lock_step=lock_step)
+        self._samplers[name] = Sampler(gamma, tag_episodes=tag_episodes)
+
+    def grant(self, behavior: str, *, collecting: bool) -> None:
+        """Lets the behavior's agents run a few batches ahead of `poll`, or pauses them."""
+        for collector, credit in self._pacers[behavior].grants(self.plans, collecting=collecting).items():
+            self.send([credit], collector)
+
+    def poll(self) -> PoolEvent | None:
+        """Waits a moment for an event. Returns None for one that it settles itself, and raises if no player is left."""
+        try:
+            return self._handle(self._inbox.get(timeout=WAKE_S))
+        except queue.Empty:
+            return None
+
+    def wake(self) -> None:
+        """Makes `poll` return. Any thread may call it."""
+        self._inbox.put(None)
+
+    def stop(self) -> None:
+        self.send([Stop()])
+
+    def drain(self) -> Iterator[Collected | GameStats]:
+        """After `stop`, yields what was on its way and what the collectors send as they end."""
+        deadline = time.monotonic() + _FLUSH_S
+        while self.plans.keys() - self._flushed:
+            try:
+                event = self._inbox.get(timeout=max(0.0, deadline - time.monotonic()))
+            except queue.Empty:
+                return
+            match event:
+                case SampleBatch():
+                    yield self._samplers[event.behavior].add(event)
+                case GameStats():
+                    yield event
+                case Flushed() | CollectorLost():
+                    self._flushed.add(event.collector)
+
     def send(self, commands: Sequence[Command], collector: int | None = None) -> None:
-        """To one collector or to all. The commands of one call take effect together."""
+        """Sends to one collector or to all. The commands of one call take effect together."""
         for command in commands:
             if isinstance(command, SetPolicy):
                 self._policies.update(dict.fromkeys(command.keys, command))
@@ -67,22 +145,73 @@ class CollectorPool:
                 self._parameters = command.frames
         self.transport.send(commands, list(self.plans) if collector is None else [collector])
 
-    def note_delivery(self, collector: int) -> None:
-        if life := self._lives.get(collector):
-            life.delivered = True
+    def add_players(self, count: int, *, new_collectors: int) -> None:
+        players = [next(self._spare_players) for _ in range(count)]
+        self._workers |= {player.worker for player in players}
+        if new_collectors:
+            for offset in range(min(new_collectors, count)):
+                self._start(replace(next(iter(self.plans.values())), players=tuple(players[offset::new_collectors])))
+            return
+        for player in players:
+            plan = min((plan for plan in self.plans.values() if plan.players), key=lambda plan: len(plan.players))
+            self.plans[plan.index] = replace(plan, players=(*plan.players, player))
+            self.transport.send([AddPlayers((player,))], [plan.index])
 
-    def replace(self, loss: CollectorLost) -> None:
+    def _handle(self, event: Any) -> PoolEvent | None:
+        match event:
+            case SampleBatch():
+                if life := self._lives.get(event.collector):
+                    life.delivered = True
+                self._pacers[event.behavior].receive(event.collector, event.decisions)
+                return self._samplers[event.behavior].add(event)
+            case GameStats() | NewBehaviors() | Listening() | StopRequest():
+                return event
+            case Connected():
+                self.connected.add(event.worker)
+                logger.info(
+                    "Connected to Unity environment with package version %s and communication version %s",
+                    event.hello.package_version,
+                    event.hello.communication_version,
+                )
+            case Restarting():
+                self.connected.discard(event.worker)
+                pause = f" in {event.pause_s:g} s," if event.pause_s else ""
+                logger.warning("Restarting worker[%d]%s after %s", event.worker, pause, event.reason)
+            case Retired() if not self._retire(event):
+                return self._handle(Ended(event.reason, event.failed))
+            case Flushed():
+                self._flushed.add(event.collector)
+            case Caution():
+                logger.warning("%s", event.text)
+            case Notice():
+                logger.info("%s", event.text)
+            case Assigned():
+                self._assign(event.groups)
+            case CollectorLost():
+                self._replace(event)
+                for sampler in self._samplers.values():
+                    sampler.lose(event.collector)
+            case EditorLeft():
+                self.connected.clear()
+                if event.crashed:
+                    logger.warning("The editor crashed or was killed. Open it and press Play, or Ctrl+C to finish.")
+                else:
+                    logger.info("Play was stopped. Press Play to go on, or Ctrl+C to finish.")
+                return event
+            case Ended(failed=True):
+                raise UserError(event.reason)
+            case Ended():
+                logger.warning("%s", event.reason)
+                return StopRequest()
+        return None
+
+    def _replace(self, loss: CollectorLost) -> None:
         """Its players died with it, so it is restarted by the rules for a player. Raises if no player is left."""
         if (collector := loss.collector) not in self.plans:  # it had been replaced before its node was lost
             return
         plan, life = self.plans.pop(collector), self._lives.pop(collector)
-        workers = {seat.worker for seat in plan.players}
+        workers = {player.worker for player in plan.players}
         self.connected -= workers
-        if self._successors:
-            if not self.plans:
-                groups, self._successors = self._successors, []
-                self.seat(groups)
-            return
         if loss.with_node or not workers:
             return
         cause = f"Collector {collector} was ended from outside, perhaps for lack of memory."
@@ -98,7 +227,7 @@ class CollectorPool:
         logger.warning("%s Starting another%s.", cause, "" if editor else ", with new players")
         self._start(plan, life.restarts, pause_s)
 
-    def retire(self, retired: Retired) -> bool:
+    def _retire(self, retired: Retired) -> bool:
         """Returns whether any player is left."""
         self.connected.discard(retired.worker)
         self._workers.discard(retired.worker)
@@ -106,9 +235,9 @@ class CollectorPool:
             return False
         self._warn_of_fewer(retired.reason)
         for index, plan in self.plans.items():
-            seats = tuple(seat for seat in plan.players if seat.worker != retired.worker)
-            self.plans[index] = replace(plan, players=seats)
-            if plan.players and not seats:
+            players = tuple(player for player in plan.players if player.worker != retired.worker)
+            self.plans[index] = replace(plan, players=players)
+            if plan.players and not players:
                 self.send([Stop()], index)
         return True
 
@@ -116,35 +245,12 @@ class CollectorPool:
         first, newline, log = reason.partition("\n")
         logger.warning("%s The run goes on with %d player(s).%s%s", first, len(self._workers), newline, log)
 
-    @property
-    def is_complete(self) -> bool:
-        return len(self.connected) >= self.players and not self._successors
-
-    def regroup(self, collectors: int) -> None:
-        """Ends every collector with its players, and starts the same players under this many."""
-        seats = sorted((seat for plan in self.plans.values() for seat in plan.players), key=lambda seat: seat.worker)
-        at_once = max(1, sum(plan.loading_at_once for plan in self.plans.values()) // collectors)
-        self._successors = deal(seats, collectors, at_once)
-        self.send([Stop()])
-
-    def seat(self, groups: Sequence[PlayerGroup]) -> None:
+    def _assign(self, groups: Sequence[PlayerGroup]) -> None:
         for group in groups:
-            if seats := tuple(seat for seat in group.players if seat.worker in self._workers):
+            if players := tuple(player for player in group.players if player.worker in self._workers):
                 self._start(
-                    replace(self._pattern, players=seats, loading_at_once=group.loading_at_once, host=group.host)
+                    replace(self._pattern, players=players, loading_at_once=group.loading_at_once, host=group.host)
                 )
-
-    def add_players(self, count: int, *, new_collectors: int) -> None:
-        seats = [next(self._spare_seats) for _ in range(count)]
-        self._workers |= {seat.worker for seat in seats}
-        if new_collectors:
-            for offset in range(min(new_collectors, count)):
-                self._start(replace(next(iter(self.plans.values())), players=tuple(seats[offset::new_collectors])))
-            return
-        for seat in seats:
-            plan = min((plan for plan in self.plans.values() if plan.players), key=lambda plan: len(plan.players))
-            self.plans[plan.index] = replace(plan, players=(*plan.players, seat))
-            self.transport.send([AddPlayers((seat,))], [plan.index])
 
     def _start(self, like: CollectorPlan, restarts: Restarts | None = None, pause_s: float = 0.0) -> None:
         index, self._next_index = self._next_index, self._next_index + 1

@@ -78,7 +78,7 @@ class LocalCollectors:
             while True:
                 self._deliver(pipe.recv())
         except Exception as error:
-            if not isinstance(error, EOFError | OSError):  # such as a delivery too large for the memory that is left
+            if not isinstance(error, EOFError | OSError):  # such as a batch too large for the memory that is left
                 process.kill()
             del self._pipes[index]
             time.sleep(LOSS_DELAY_S)

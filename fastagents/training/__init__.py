@@ -1,1 +1,1 @@
-"""The learner's side of a run: behaviors, pacing, curricula and self-play."""
+"""A run of `fastagents-learn`. `run.py` builds its parts, and `loop.py` or `inference.py` drives them."""

@@ -7,12 +7,12 @@ from collections.abc import Collection
 logger = logging.getLogger(__name__)
 
 PATIENCE_S = 60.0
-_LONGEST_TICK_S = 5.0  # a longer wait for any delivery is an update or a paused game, and says nothing of one behavior
+_LONGEST_TICK_S = 5.0  # a longer wait for any batch is an update or a paused game, and says nothing of one behavior
 _USUAL_GAPS = 5  # a behavior that acts rarely is missed only after this many of its longest gaps
 
 
 class Absences:
-    """Measures time by the deliveries, so that its clock stands still whenever the whole game does."""
+    """Measures time by the batches, so that its clock stands still whenever the whole game does."""
 
     def __init__(self, listed: Collection[str]) -> None:
         self._unmet = list(listed)
@@ -27,7 +27,7 @@ class Absences:
         self._unmet = [name for name in self._unmet if name != behavior]
 
     def hear(self, behavior: str, now_s: float) -> None:
-        """Notes a delivery of this behavior."""
+        """Notes a batch of this behavior."""
         if self._latest_s is not None:
             self._played_s += min(now_s - self._latest_s, _LONGEST_TICK_S)
         self._longest_gap_s[behavior] = max(self._longest_gap_s[behavior], self._played_s - self._heard_s[behavior])

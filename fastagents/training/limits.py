@@ -3,26 +3,29 @@
 from collections.abc import Iterable
 
 from fastagents.config.durations import seconds
+from fastagents.config.options import OwnSettings
+from fastagents.results.timers import Timers
 from fastagents.training.behavior import Behavior
-from fastagents.training.context import RunContext
+from fastagents.training.curriculum import Curricula
 
 
 class Limits:
-    def __init__(self, run: RunContext) -> None:
-        self._run = run
-        self._own = run.options.fastagents
+    def __init__(self, own: OwnSettings, timers: Timers, curricula: Curricula) -> None:
+        self._own = own
+        self._timers = timers
+        self._curricula = curricula
         self._max_s = None if self._own.max_time is None else seconds(self._own.max_time)
 
     @property
     def out_of_time(self) -> bool:
-        return self._max_s is not None and self._run.timers.elapsed_s >= self._max_s
+        return self._max_s is not None and self._timers.elapsed_s >= self._max_s
 
     def reached(self, behaviors: Iterable[Behavior]) -> str | None:
-        """Why the run ends now, if it does."""
+        """Returns why the run ends now, if it does."""
         if self.out_of_time:
             return f"The run has reached --max-time {self._own.max_time}."
         target = self._own.stop_at_reward
-        if target is None or not self._run.curricula.in_last_lessons():
+        if target is None or not self._curricula.in_last_lessons():
             return None
         rewards = []
         for behavior in behaviors:

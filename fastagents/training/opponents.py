@@ -82,7 +82,7 @@ class League:
 
     def __init__(self) -> None:
         self.learning_team: int | None = None
-        self.ladders: list[OpponentPool] = []
+        self.opponent_pools: list[OpponentPool] = []
         self._teams: list[int] = []
 
     @property
@@ -117,5 +117,5 @@ class League:
                 opponent.elo -= change
 
     def _find(self, numbers: Iterable[int | None]) -> list[Snapshot]:
-        found = (ladder.find(number) for number in numbers if number is not None for ladder in self.ladders)
+        found = (pool.find(number) for number in numbers if number is not None for pool in self.opponent_pools)
         return [snapshot for snapshot in found if snapshot]

@@ -5,7 +5,6 @@ import gc
 import logging
 import pickle
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -14,11 +13,13 @@ import torch
 from fastagents.collection.served import Arrays
 from fastagents.config import RunOptions
 from fastagents.system.plan import Plan
+from fastagents.training.acting_server import ActingServer
 from fastagents_comms.errors import UserError
-from fastagents_trainers.algorithms.base.trainer import Setup, Trainer
+from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.benchmark import least_seconds, step_seconds, synthetic_records
 from fastagents_trainers.devices.locking import using
-from fastagents_trainers.export import act
+from fastagents_trainers.export import act, acting_model
+from fastagents_trainers.networks import Actor
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +31,10 @@ _ACTING_MARGIN = 2  # allowed for sharing the GPU with updates
 
 
 class Placement:
-    """`device` is the one asked for, or else the best that there is."""
+    """Chooses for each behavior between the CPU and `device`, which is the one asked for, or else the best that there is."""
 
-    def __init__(self, options: RunOptions, plan: Plan, device: torch.device) -> None:
+    def __init__(self, options: RunOptions, plan: Plan, device: torch.device, server: ActingServer) -> None:
+        self._server = server
         self._options = options
         self._plan = plan
         self._device = device
@@ -43,13 +45,20 @@ class Placement:
     def learner(self, name: str, setup: Setup) -> torch.device:
         device = self._device
         if device.type != "cpu" and self._options.torch_settings.device is None:
-            device = CPU if self._options.checkpoint_settings.inference else self._faster_learner(name, setup)
+            device = self._faster_learner(name, setup)
         if device != CPU:
             self.used = device
         return device
 
-    def is_served(self, name: str, trainer: Trainer[Any]) -> bool:
-        """Whether the learner's process acts for the collectors."""
+    def server_for(self, name: str, actor: Actor, setup: Setup) -> ActingServer | None:
+        """Returns the server if it acts for this behavior from now on, or None if the collectors do."""
+        if not self.is_served(name, actor, setup):
+            return None
+        self._server.serve(name, actor)
+        return self._server
+
+    def is_served(self, name: str, actor: Actor, setup: Setup) -> bool:
+        """Says whether the learner's process acts for the collectors."""
         choice, device = self._options.fastagents.acting, self._device
         if choice == "learner":
             logger.info("%s acts in the learner's process, on %s (as --acting asks).", name, device)
@@ -57,7 +66,7 @@ class Placement:
             return choice == "learner"
         try:
             with using(device):
-                own, served = acting_seconds(trainer, device, self._plan.collectors)
+                own, served = acting_seconds(actor, setup, device, self._plan.collectors)
         except Exception as error:
             logger.warning("%s acts in the collectors, because a trial on %s failed: %s", name, device, error)
             return False
@@ -98,18 +107,19 @@ class Placement:
         return f" Timings vary, so to repeat this seeded run, add {flag}." if seeded else ""
 
 
-def acting_seconds(trainer: Trainer[Any], device: torch.device, collectors: int) -> tuple[float, float | None]:
-    """For one message in a collector, and for one from each collector on `device` unless that cannot win."""
+def acting_seconds(actor: Actor, setup: Setup, device: torch.device, collectors: int) -> tuple[float, float | None]:
+    """Times one message in a collector, and one from each collector on `device` unless that cannot win."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(trainer.acting_model(), options, providers=["CPUExecutionProvider"])
-    feed = _feed(trainer.setup, _AGENTS)
+    graph = acting_model(actor, setup.byte_images)
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    feed = _feed(setup, _AGENTS)
     feed = {tensor.name: feed[tensor.name] for tensor in session.get_inputs()}
     own = least_seconds(lambda: session.run(None, feed), _ACTING_BUDGET_S)
     if own <= _DETOUR_S:
         return own, None
-    actor, everyone = copy.deepcopy(trainer.actor).to(device), _feed(trainer.setup, _AGENTS * collectors)
+    actor, everyone = copy.deepcopy(actor).to(device), _feed(setup, _AGENTS * collectors)
     act(actor, everyone)  # loads kernels
     return own, least_seconds(lambda: act(actor, pickle.loads(pickle.dumps(everyone))), _ACTING_BUDGET_S)
 

@@ -8,10 +8,12 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any
 
 from fastagents import __version__
+from fastagents.cluster.launch import cluster_pool
+from fastagents.collection.assignment import local_pool
 from fastagents.collection.pacing import overlaps
+from fastagents.collection.pool import Inbox
 from fastagents.config import RunOptions
 from fastagents.monitoring.console import live_progress
 from fastagents.monitoring.progress import Progress
@@ -24,8 +26,9 @@ from fastagents.system.cpu_limit import Governor, confine
 from fastagents.system.plan import make_plan, plan_for_cluster
 from fastagents.system.stopping import StopRequest, stop_requests
 from fastagents.system.usage import UsageMonitor
+from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.curriculum import Curricula
-from fastagents.training.launch import cluster_crew, local_crew
+from fastagents.training.speed import SpeedMonitor
 from fastagents_trainers.algorithms.registry import default_settings
 
 logger = logging.getLogger(__name__)
@@ -39,7 +42,7 @@ def train(options: RunOptions, stop_is_wanted: Callable[[], bool] = lambda: Fals
     timers = Timers()
     folder = RunFolder(options)
     start = options.checkpoint_settings
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    inbox: Inbox = queue.SimpleQueue()
     with folder.claimed(), live_progress(debug=options.debug) as show:
         publisher = ProgressPublisher(
             None if start.inference else folder.logs, start.run_id, show, lambda: inbox.put(StopRequest())
@@ -77,7 +80,7 @@ def _train(
     status: Status,
     timers: Timers,
     publisher: ProgressPublisher,
-    inbox: queue.SimpleQueue[Any],
+    inbox: Inbox,
 ) -> None:
     env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
@@ -92,8 +95,8 @@ def _train(
         usage = resources.enter_context(UsageMonitor())
         governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
         if own.ray is None:
-            pool = local_crew(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
-        elif remote := cluster_crew(options, seed, folder.player_logs, curricula.frames(), inbox, resources):
+            pool = local_pool(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
+        elif remote := cluster_pool(options, seed, folder.player_logs, curricula.frames(), inbox, resources):
             pool, plan = remote, plan_for_cluster(plan, own, remote.players, len(remote.plans))
         else:
             publisher.progress = replace(publisher.progress, state="stopped")
@@ -104,15 +107,17 @@ def _train(
             import torch
 
             from fastagents.training.acting_server import ActingServer
-            from fastagents.training.context import RunContext
+            from fastagents.training.inference import Inference
+            from fastagents.training.loop import Training
             from fastagents.training.placement import Placement
+            from fastagents.training.self_play import Matchmaker
             from fastagents.training.supervisor import Supervisor
             from fastagents_trainers.devices.choice import choose_device, set_threads
 
         set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
         device, reason, advice = choose_device(options.torch_settings.device)
-        placement = Placement(options, plan, device)
         acting = resources.enter_context(closing(ActingServer(device, pool.transport.acting_pipes)))
+        placement = Placement(options, plan, device, acting)
         if device.type == "cuda":
             usage.watch_gpu(device.index or 0)
         torch.manual_seed(seed)
@@ -125,21 +130,8 @@ def _train(
             logger.info("Players run at low priority, so that they do not hold the learner up.")
         curricula.announce()
         plugins = resources.enter_context(closing(Plugins(options, folder.path)))
-        run = RunContext(
-            options,
-            seed,
-            placement,
-            acting,
-            folder,
-            status,
-            timers,
-            curricula,
-            pool,
-            plan,
-            usage,
-            governor,
-            resources,
-            publisher,
-            plugins,
-        )
-        Supervisor(run, inbox).run()
+        speed = SpeedMonitor(pool, usage, plan.cpu_limit or plan.cores)
+        autoscaler = Autoscaler(own, plan, pool, usage, speed, governor)
+        kind = Inference if options.checkpoint_settings.inference else Training
+        loop = kind(options, folder, status, timers, curricula, pool, placement, Matchmaker(pool, status, seed))
+        loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, speed, autoscaler, publisher))

@@ -10,8 +10,9 @@ from fastagents.monitoring.history import History
 from fastagents.monitoring.speedometer import SPEED, Speedometer, speed_remark
 from fastagents.results.lines import ConsoleWriter
 from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
+from fastagents.results.timers import Timers
 from fastagents.training.best import SmoothedReward
-from fastagents.training.context import RunContext
+from fastagents.training.curriculum import Curricula
 from fastagents_comms.side_channels import Aggregation
 from fastagents_trainers.data.experience import Episodes
 from fastagents_trainers.settings import TrainerSettings
@@ -20,30 +21,33 @@ logger = logging.getLogger(__name__)
 
 
 class Scoreboard:
-    def __init__(self, name: str, settings: TrainerSettings, run: RunContext, step: int, *, groups: bool) -> None:
-        """`groups`: whether the algorithm is made for group rewards."""
+    def __init__(
+        self, name: str, settings: TrainerSettings, curricula: Curricula, timers: Timers, step: int, *, groups: bool
+    ) -> None:
+        """`groups` says whether the algorithm is made for group rewards."""
         self._name = name
         self._settings = settings
-        self._run = run
+        self._curricula = curricula
+        self._timers = timers
         self._groups = groups
         self._group_warning_due = not groups
         self._returns: list[float] = []  # since the last update
         self._last_return: float | None = None
         self._smoothed = SmoothedReward(step, settings.summary_freq)
-        self._speedometer = Speedometer(step, run.timers.elapsed_s)
-        self.lessons = run.curricula.lesson_numbers()  # those of the smoothed reward
+        self._speedometer = Speedometer(step, timers.elapsed_s)
+        self.lessons = curricula.lesson_numbers()  # those of the smoothed reward
         self.stats = Stats()
         self.history = History()
-        self.writers: list[SummaryWriter] = [ConsoleWriter(), run.timers, self.history, run.plugins]
+        self.writers: list[SummaryWriter] = [ConsoleWriter(), timers, self.history]
 
     @property
     def smoothed_reward(self) -> float | None:
-        """Own and group reward, in the present lessons."""
-        return self._smoothed.value if self.lessons == self._run.curricula.lesson_numbers() else None
+        """Is the own and group reward, in the present lessons."""
+        return self._smoothed.value if self.lessons == self._curricula.lesson_numbers() else None
 
     @property
     def mean_return(self) -> float | None:
-        """Since the last update, or before it if no episode has ended since."""
+        """Is the mean since the last update, or before it if no episode has ended since."""
         return fmean(self._returns) if self._returns else self._last_return
 
     def note_update(self) -> None:
@@ -53,7 +57,7 @@ class Scoreboard:
         returns, with_group = episodes.reward.tolist(), episodes.reward + episodes.group_reward
         if training:
             self._returns += returns
-        if (lessons := self._run.curricula.lesson_numbers()) != self.lessons:
+        if (lessons := self._curricula.lesson_numbers()) != self.lessons:
             self.lessons, self._smoothed = lessons, SmoothedReward(step, self._settings.summary_freq)
         self._smoothed.add(step, with_group.tolist())
         self.stats.add(REWARD, returns, Aggregation.HISTOGRAM)
@@ -70,16 +74,14 @@ class Scoreboard:
                 self._settings.trainer_type,
             )
 
-    def summarize(self, shown_step: int, step: int, remarks: list[str]) -> None:
-        """`shown_step` is the multiple of `summary_freq` that `step` has just passed."""
-        run = self._run
-        for name, number in run.curricula.lesson_numbers().items():
+    def summarize(self, shown_step: int, step: int, remarks: list[str], *, steps_left: int | None) -> None:
+        """`shown_step` is the multiple of `summary_freq` that `step` has just passed. Unless it trains, no steps are left."""
+        for name, number in self._curricula.lesson_numbers().items():
             self.stats.add(f"Environment/Lesson Number/{name}", [number], Aggregation.MOST_RECENT)
-        left = self._settings.max_steps - shown_step
-        training = not run.inference and left >= 0
-        speed = self._speedometer.read(step, run.timers.elapsed_s)
+        training, remarks = steps_left is not None, [*self._curricula.remarks(self._name), *remarks]
+        speed = self._speedometer.read(step, self._timers.elapsed_s)
         self.stats.add(SPEED, [speed])
-        summary = Summary(self._name, shown_step, run.timers.elapsed_s, training, self.stats.take(), remarks)
+        summary = Summary(self._name, shown_step, self._timers.elapsed_s, training, self.stats.take(), remarks)
         for writer in self.writers:
             writer.write(summary)
-        logging.getLogger(SPEED_LOGGER).info("%s", speed_remark(self._name, speed, left if training else None))
+        logging.getLogger(SPEED_LOGGER).info("%s", speed_remark(self._name, speed, steps_left))

@@ -1,256 +1,143 @@
-"""The run's event loop. It never computes for long: updates go to the learner's thread."""
+"""What training and inference both do between the pool and the behaviors. None of it computes for long."""
 
-import contextlib
 import logging
-import queue
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-import torch
-
-from fastagents.collection.messages import (
-    Assigned,
-    Caution,
-    CollectorLost,
-    Command,
-    Connected,
-    EditorLeft,
-    Ended,
-    Event,
-    Flushed,
-    GameStats,
-    Listening,
-    NewBehaviors,
-    Notice,
-    Reset,
-    Restarting,
-    Retired,
-    SampleBatch,
-    SetParameters,
-    Stop,
-)
+from fastagents.collection.messages import Command, EditorLeft, GameStats, Listening, NewBehaviors, Reset, SetParameters
+from fastagents.collection.pool import CollectorPool
+from fastagents.collection.sampling import Collected
+from fastagents.config import RunOptions
+from fastagents.config.document import to_plain
+from fastagents.monitoring.publisher import ProgressPublisher
+from fastagents.results.plugins import Plugins
+from fastagents.results.timers import Timers
+from fastagents.system.files import warning_if_unwritten, write_json
 from fastagents.system.stopping import StopRequest
 from fastagents.training.autoscaling import Autoscaler
-from fastagents.training.behavior import Behavior, Updated
-from fastagents.training.context import RunContext
+from fastagents.training.curriculum import Curricula
 from fastagents.training.limits import Limits
 from fastagents.training.observer import Observer
 from fastagents.training.registry import BehaviorRegistry
-from fastagents_comms.errors import UserError
+from fastagents.training.speed import SpeedMonitor
 from fastagents_comms.ports import EDITOR_PORT
 
 logger = logging.getLogger(__name__)
 
-_WAKE_S = 0.25  # Windows delivers Ctrl+C only between waits
-_FLUSH_S = 3.0  # for the last records; a closing Windows console leaves 5 s in all
-
-
-@dataclass(frozen=True, slots=True)
-class UpdateFinished:
-    behavior: Behavior
-
-
-Inbox = queue.SimpleQueue[Event | StopRequest | UpdateFinished]
-
 
 class Supervisor:
-    def __init__(self, run: RunContext, inbox: Inbox) -> None:
-        self._run = run
-        self._inbox = inbox
-        self._roster = BehaviorRegistry(run)
-        self._tuner = Autoscaler(run)
-        self._limits = Limits(run)
-        self._observer = Observer(run, self._roster, self._tuner.totals)
-        self._interrupted = False
-        self._updates: dict[Behavior, Future[Updated]] = {}
-        # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
-        self._learner = ThreadPoolExecutor(1, "learner", initializer=torch.set_flush_denormal, initargs=(True,))
-        self._ending = self._reached_goal = False
-        self._export_wanted: set[Behavior] = set()
+    def __init__(
+        self,
+        options: RunOptions,
+        pool: CollectorPool,
+        behaviors: BehaviorRegistry[Any],
+        curricula: Curricula,
+        timers: Timers,
+        plugins: Plugins,
+        speed: SpeedMonitor,
+        autoscaler: Autoscaler,
+        publisher: ProgressPublisher,
+    ) -> None:
+        self.autoscaler = autoscaler
+        self.interrupted = False
+        self._uses_editor = options.uses_editor
+        self._pool = pool
+        self._behaviors = behaviors
+        self._curricula = curricula
+        self._timers = timers
+        self._plugins = plugins
+        self._speed = speed
+        self._limits = Limits(options.fastagents, timers, curricula)
+        self._observer = Observer(publisher, pool, curricula, behaviors, speed.totals)
+        self._ending = self._reached_goal = self._asks_for_play = False
 
-    def run(self) -> None:
-        """Returns when every behavior is past `max_steps` or a stop was asked for. Saves however it ends."""
-        try:
-            while not self._ending:
-                with contextlib.suppress(queue.Empty):
-                    self._handle(self._inbox.get(timeout=_WAKE_S))
-                if not self._ending and self._tuner.tick():
-                    self._advance(*self._roster)
-                if not self._ending:
-                    self._keep_time()
-        finally:
-            failures = self._finish()
-        if failures:  # an error that ended the loop goes before these, which have been logged
-            raise failures[0]
-
-    def _keep_time(self) -> None:
-        """What falls due even while no player sends anything."""
-        self._observer.look_if_due()
-        for behavior in self._roster:
-            behavior.autosave_if_due()
-        self._roster.absences.warn_if_due([behavior.name for behavior in self._roster if behavior.training])
-        if reason := self._limits.reached(self._roster):
-            self._reached_goal = not self._limits.out_of_time
-            logger.info("%s", reason)
-            self._ending = True
-
-    def _handle(self, event: Event | StopRequest | UpdateFinished) -> None:
-        pool = self._run.pool
-        match event:
-            case SampleBatch():
-                with self._run.timers.timing("receive"):
-                    self._receive(event)
-                self._advance(self._roster[event.behavior])
-            case UpdateFinished():
-                event.behavior.finish_update(self._updates.pop(event.behavior).result())
-                self._advance(event.behavior)
-            case GameStats():
-                self._add_stats(event)
-            case NewBehaviors():
-                self._roster.meet(event)
-                self._advance(*self._roster)
-            case Listening() if self._run.options.uses_editor:
-                _ask_for_play()
-            case Connected():
-                pool.connected.add(event.worker)
-                logger.info(
-                    "Connected to Unity environment with package version %s and communication version %s",
-                    event.hello.package_version,
-                    event.hello.communication_version,
-                )
-                self._advance(*self._roster)
-            case Restarting():
-                pool.connected.discard(event.worker)
-                pause = f" in {event.pause_s:g} s," if event.pause_s else ""
-                logger.warning("Restarting worker[%d]%s after %s", event.worker, pause, event.reason)
-                self._advance(*self._roster)
-            case Retired():
-                if pool.retire(event):
-                    self._advance(*self._roster)
-                else:
-                    self._handle(Ended(event.reason, event.failed))
-            case Flushed():
-                pool.flushed.add(event.collector)
-            case Caution():
-                logger.warning("%s", event.text)
-            case Notice():
-                logger.info("%s", event.text)
-            case Assigned():
-                pool.seat(event.groups)
-                self._advance(*self._roster)
-            case CollectorLost():
-                pool.replace(event)
-                for behavior in self._roster:
-                    behavior.lose(event.collector)
-                self._advance(*self._roster)
+    def collect(self) -> bool:
+        """Takes one event from the pool, or waits a moment for one. Returns whether the run goes on."""
+        match None if self._ending else self._pool.poll():
+            case Collected() as collected:
+                with self._timers.timing("receive"):
+                    self._receive(collected)
+            case GameStats() as stats:
+                self._add_stats(stats)
+            case NewBehaviors() as met:
+                for behavior in self._behaviors.meet(met):
+                    self._plugins.introduce(behavior.name, to_plain(behavior.settings))
+                    behavior.board.writers.append(self._plugins)
+            case Listening():
+                self._asks_for_play = self._uses_editor
             case EditorLeft():
-                pool.connected.clear()
-                if event.crashed:
-                    logger.warning("The editor crashed or was killed. Open it and press Play, or Ctrl+C to finish.")
-                else:
-                    logger.info("Play was stopped. Press Play to go on, or Ctrl+C to finish.")
-                self._export_wanted.update(self._roster)
-                self._advance(*self._roster)
-                _ask_for_play()
-            case Ended(failed=True):
-                raise UserError(event.reason)
-            case Ended():
-                logger.warning("%s", event.reason)
-                self._interrupt()
+                self._asks_for_play = True
+                for behavior in self._behaviors:
+                    behavior.editor_left()
             case StopRequest():
-                self._interrupt()
+                self._ending = self.interrupted = True
+        return not self._ending
+
+    def pace(self, *, is_done: bool) -> None:
+        """Lets the players go on as far as each behavior allows, and does what falls due with time."""
+        self.autoscaler.tick()
+        resting, players_wait = self.autoscaler.resting, False
+        for behavior in self._behaviors:
+            holds = behavior.holds_players
+            self._pool.grant(behavior.name, collecting=not (holds or resting))
+            players_wait |= holds
+        if self._behaviors:
+            self._speed.note(players_wait=players_wait, resting=resting)
+        if self._asks_for_play:
+            self._asks_for_play = False
+            logger.info(
+                "Listening on port %d. Start training by pressing the Play button in the Unity Editor.", EDITOR_PORT
+            )
+        if is_done:
+            self._ending = self._reached_goal = True
+            return
+        self._observer.look_if_due()
+        self._behaviors.absences.warn_if_due([behavior.name for behavior in self._behaviors if behavior.training])
+        if reason := self._limits.reached(self._behaviors):
+            logger.info("%s", reason)
+            self._ending, self._reached_goal = True, not self._limits.out_of_time
+
+    def stop(self) -> None:
+        self._speed.stop()
+        self._observer.look("saving")
+        self._pool.stop()
+
+    def collect_last_steps(self) -> None:
+        """Takes in what was on its way when the run stopped, and what the collectors send as they end."""
+        if not self._behaviors or self._reached_goal:  # further steps would only keep a seeded run from repeating
+            return
+        for event in self._pool.drain():
+            if isinstance(event, GameStats):
+                self._add_stats(event)
+            elif not (behavior := self._behaviors[event.batch.behavior]).finished:
+                behavior.receive(event)
+                behavior.summarize_if_due()
+
+    def report(self, device: str, logs: Path | None) -> None:
+        """Says how the run ended and what limited its speed, on the console and, if given, in the folder `logs`."""
+        self._behaviors.absences.warn_of_unmet()
+        overlap = any(behavior.overlap for behavior in self._behaviors)
+        if report := self._speed.report(device, editor=self._uses_editor, overlap=overlap):
+            for line in report.lines():
+                logger.info("%s", line)
+            if logs:
+                with warning_if_unwritten():
+                    write_json(logs / "bottleneck.json", report.document())
+        self._observer.look("stopped" if self.interrupted else "finished")
+
+    def _receive(self, collected: Collected) -> None:
+        batch, behavior = collected.batch, self._behaviors[collected.batch.behavior]
+        self._behaviors.absences.hear(behavior.name, time.monotonic())
+        self._speed.count(batch)
+        behavior.receive(collected)
+        if experience := collected.experience:
+            progress = behavior.step / max(behavior.settings.max_steps, 1)
+            if change := self._curricula.advance(behavior.name, experience.episodes.reward, progress, batch.messages):
+                commands: list[Command] = [SetParameters(self._curricula.frames())]
+                self._pool.send([*commands, Reset()] if change.require_reset else commands)
 
     def _add_stats(self, event: GameStats) -> None:
-        for behavior in self._roster:
+        for behavior in self._behaviors:
             for stat in event.stats:
-                behavior.stats.add(stat.key, [stat.value], stat.aggregation)
-
-    def _receive(self, delivery: SampleBatch) -> None:
-        self._run.pool.note_delivery(delivery.collector)
-        self._roster.absences.hear(delivery.behavior, time.monotonic())
-        self._tuner.count(delivery)
-        behavior, curricula = self._roster[delivery.behavior], self._run.curricula
-        if (experience := behavior.receive(delivery)) is None:
-            return
-        progress = behavior.step / max(behavior.settings.max_steps, 1)
-        if change := curricula.advance(behavior.name, experience.episodes.reward, progress, delivery.messages):
-            commands: list[Command] = [SetParameters(curricula.frames())]
-            self._run.pool.send([*commands, Reset()] if change.require_reset else commands)
-
-    def _advance(self, *behaviors: Behavior) -> None:
-        """Writes, learns and lets players go on, as far as each is due."""
-        for behavior in behaviors:
-            behavior.write_what_is_due()
-            if behavior in self._export_wanted and not behavior.updating:
-                self._export_wanted.remove(behavior)
-                behavior.save_or_warn(final=True)
-            if behavior.update_is_due:
-                self._start_update(behavior)
-            behavior.grant(resting=self._tuner.resting)
-        if self._roster:
-            self._tuner.note(players_wait=any(behavior.holds_players for behavior in self._roster))
-            self._ending = self._reached_goal = self._roster.is_done()
-
-    def _start_update(self, behavior: Behavior) -> None:
-        threads = self._tuner.learner_threads(behavior.model.trainer.useful_threads, overlap=behavior.overlap)
-        future = self._updates[behavior] = self._learner.submit(behavior.begin_update(threads))
-        future.add_done_callback(lambda _: self._inbox.put(UpdateFinished(behavior)))
-
-    def _interrupt(self) -> None:
-        self._ending = self._interrupted = True
-        if self._roster and not self._run.inference:
-            logger.info("Learning was interrupted. Please wait while the graph is generated.")
-
-    def _finish(self) -> list[BaseException]:
-        """Saves whatever has gone wrong, and returns the errors that it met."""
-        for behavior in self._roster:
-            behavior.model.trainer.stopping.set()
-        self._tuner.stop()
-        self._observer.look("saving")
-        self._run.pool.send([Stop()])
-        self._learner.shutdown()
-        failures: list[BaseException] = []
-        for behavior, update in self._updates.items():
-            if failure := update.exception():
-                logger.warning("The last update of %s failed: %s", behavior.name, failure)
-                failures.append(failure)
-        if self._roster and not self._reached_goal:  # further steps would only keep a seeded run from repeating
-            try:
-                self._take_last_records()
-            except Exception as error:
-                logger.warning("The last steps could not be taken in: %s", error)
-                failures.append(error)
-        for behavior in self._roster:
-            try:
-                behavior.save(final=True)
-            except Exception as error:  # the others are saved all the same
-                logger.warning("The last save of %s failed: %s", behavior.name, error)
-                failures.append(error)
-        self._roster.absences.warn_of_unmet()
-        self._tuner.report(overlap=any(behavior.overlap for behavior in self._roster))
-        if self._roster and not self._run.inference:
-            self._run.timers.save(self._run.folder.logs)
-        self._observer.look("stopped" if self._interrupted else "finished")
-        return failures
-
-    def _take_last_records(self) -> None:
-        """Takes in what was on its way when the run stopped, and what the collectors send as they end."""
-        pool, deadline = self._run.pool, time.monotonic() + _FLUSH_S
-        while pool.plans.keys() - pool.flushed:
-            try:
-                event = self._inbox.get(timeout=max(0.0, deadline - time.monotonic()))
-            except queue.Empty:
-                return
-            match event:
-                case SampleBatch() if not (behavior := self._roster[event.behavior]).finished:
-                    behavior.receive(event)
-                    behavior.write_what_is_due()
-                case GameStats():
-                    self._add_stats(event)
-                case Flushed() | CollectorLost():
-                    pool.flushed.add(event.collector)
-
-
-def _ask_for_play() -> None:
-    logger.info("Listening on port %d. Start training by pressing the Play button in the Unity Editor.", EDITOR_PORT)
+                behavior.board.stats.add(stat.key, [stat.value], stat.aggregation)

@@ -1,17 +1,30 @@
 """Lost collectors and retired players, with a transport that starts nothing."""
 
+import queue
 from unittest.mock import Mock
 
 import pytest
 
 from fastagents.collection.assignment import plan_groups, restart_limits
-from fastagents.collection.messages import CollectorLost, PlayerPlan, Retired, Stop, deal
+from fastagents.collection.messages import (
+    Assigned,
+    CollectorLost,
+    PlayerPlan,
+    Retired,
+    SampleBatch,
+    Side,
+    Stop,
+    Stream,
+    deal,
+)
 from fastagents.collection.pool import CollectorPool
 from fastagents.config import load, parse_flags
 from fastagents_comms.errors import UserError
 from fastagents_comms.players import RestartLimits
+from made_records import make_records
 
 GROUPS = deal([PlayerPlan(worker, 0, 0, None) for worker in range(3)], 2, 1)  # players 0 and 2, and player 1
+INBOX = queue.SimpleQueue()
 
 
 def options(*flags):
@@ -19,18 +32,25 @@ def options(*flags):
 
 
 def pool_of(*flags):
-    return CollectorPool(Mock(), plan_groups(options(*flags), GROUPS, 0, b""), iter(()))
+    pool = CollectorPool(Mock(), INBOX, plan_groups(options(*flags), GROUPS, 0, b""), iter(()))
+    pool.add_behavior("A", 1, tag_episodes=True)
+    return pool
+
+
+def tell(pool, event):
+    INBOX.put(event)
+    return pool.poll()
 
 
 def lose(pool, worker, *, delivered):
-    (index,) = [index for index, plan in pool.plans.items() if worker in [seat.worker for seat in plan.players]]
+    (index,) = [index for index, plan in pool.plans.items() if worker in [player.worker for player in plan.players]]
     if delivered:
-        pool.note_delivery(index)
-    pool.replace(CollectorLost(index))
+        tell(pool, SampleBatch(index, "A", 1))
+    tell(pool, CollectorLost(index))
 
 
 def workers(pool):
-    return sorted(seat.worker for plan in pool.plans.values() for seat in plan.players)
+    return sorted(player.worker for plan in pool.plans.values() for player in plan.players)
 
 
 @pytest.mark.parametrize(
@@ -68,13 +88,30 @@ def test_a_collector_that_is_given_up_ends_the_run_only_if_it_is_the_last(flags,
 
 def test_a_retired_player_comes_back_neither_with_its_collector_nor_on_another_node():
     pool = pool_of()
-    assert pool.retire(Retired(2, "It crashed."))
+    assert tell(pool, Retired(2, "It crashed.")) is None
     lose(pool, 0, delivered=True)
-    assert pool.retire(Retired(1, "It crashed."))
+    assert tell(pool, Retired(1, "It crashed.")) is None
     pool.transport.send.assert_called_with([Stop()], [1])
-    pool.replace(CollectorLost(1))
+    tell(pool, CollectorLost(1))
     assert [len(plan.players) for plan in pool.plans.values()] == [1]
-    pool.replace(CollectorLost(*pool.plans, with_node=True))
-    pool.seat(GROUPS)
+    tell(pool, CollectorLost(*pool.plans, with_node=True))
+    tell(pool, Assigned(GROUPS))
     assert workers(pool) == [0]
-    assert not pool.retire(Retired(0, "It crashed."))
+    with pytest.raises(UserError, match="It crashed"):
+        tell(pool, Retired(0, "It crashed."))
+
+
+def test_an_episode_is_tagged_with_its_player_team_and_policies():
+    pool, streams = pool_of(), (Stream(0, player=2, team=1), Stream(1024, player=0, team=0))
+    old, new = (frozenset({Side("A?team=1", snapshot, True)}) for snapshot in (7, 8))
+
+    def episodes(lineup, **columns):
+        records = make_records(2, stream=[0, 1024], agent_id=[5, 6], **columns)
+        return tell(pool, SampleBatch(0, "A", 0, records, streams=streams, lineups=((0, lineup),))).episodes
+
+    assert episodes(old) == []
+    (short,) = episodes(new, done=[False, True], reward=[1, 4])
+    (long,) = episodes(new, done=[True, False], reward=[2, 0])
+    assert (short.player, short.team, short.agent_id, short.reward, short.lineups) == (0, 0, 6, 4, {old: 1})
+    assert (long.player, long.team, long.agent_id, long.reward, long.length) == (2, 1, 5, 3, 2)
+    assert long.lineups == {old: 0.5, new: 0.5}

@@ -148,17 +148,16 @@ def test_senseless_limits_are_refused(arguments):
         ({"players_cpu_s": 1, "players": 5}, 5),
         ({"players_cpu_s": 300}, 2),
         ({"collector_s": 10}, 2),
-        ({"left_s": 60}, 2),
         ({"cores": 2}, 2),
     ],
 )
-def test_busy_collectors_get_their_share_of_the_cores_if_the_restart_pays(changes, wanted):
-    facts = {"cores": 16, "players": 16, "collector_s": 18, "players_cpu_s": 108, "left_s": 3600} | changes
+def test_busy_collectors_are_advised_their_share_of_the_cores(changes, wanted):
+    facts = {"cores": 16, "players": 16, "collector_s": 18, "players_cpu_s": 108} | changes
     division = Division(facts["cores"])
 
     def ask(part):
         totals = Totals(1, collecting_s=20 * part, collector_s=facts["collector_s"] * part)
         cpu_s = facts["players_cpu_s"] * part
-        return division.collectors_wanted(totals, cpu_s, 2, facts["players"], left_s=facts["left_s"], restart_s=10)
+        return division.collectors_wanted(totals, cpu_s, 2, facts["players"])
 
     assert [ask(0), ask(0.5), ask(1)] == [2, 2, wanted]

@@ -9,8 +9,8 @@ import pytest
 from fastagents.config import load, parse_flags
 from fastagents.config.durations import seconds
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.training.behavior import Behavior
 from fastagents.training.best import Best, SmoothedReward
+from fastagents.training.trained import TrainedBehavior
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from harness import PATIENCE_S, behavior
@@ -59,7 +59,7 @@ def test_the_best_model_outlasts_a_collapse(bench, monkeypatch):
 @pytest.mark.parametrize("ending", ["stop", "checkpoint"])
 def test_weights_that_never_played_are_not_the_best(bench, monkeypatch, ending):
     """The score is the same before and after the last update, which spoils the weights."""
-    update, finish, spoilt = PPOTrainer.update, Behavior.finish_update, []
+    update, finish, spoilt = PPOTrainer.update, TrainedBehavior.publish, []
 
     def spoil(trainer, work, step):
         report = update(trainer, work, step)
@@ -72,8 +72,8 @@ def test_weights_that_never_played_are_not_the_best(bench, monkeypatch, ending):
                 assert trainer.stopping.wait(PATIENCE_S)
         return report
 
-    def finish_and_save(behavior, updated):
-        finish(behavior, updated)
+    def finish_and_save(behavior):
+        finish(behavior)
         behavior.save(final=False)
 
     def score(smoothed):
@@ -82,7 +82,7 @@ def test_weights_that_never_played_are_not_the_best(bench, monkeypatch, ending):
     monkeypatch.setattr(PPOTrainer, "update", spoil)
     monkeypatch.setattr(SmoothedReward, "value", property(score))
     if ending == "checkpoint":
-        monkeypatch.setattr(Behavior, "finish_update", finish_and_save)
+        monkeypatch.setattr(TrainedBehavior, "publish", finish_and_save)
     run = bench.learn({"behaviors": {"Pick": behavior(max_steps=1900)}}, scene="Pick")
     assert answers(run.folder / "Pick-best.onnx") == [0, 1, 2]
 

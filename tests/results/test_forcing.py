@@ -49,7 +49,7 @@ def test_a_resume_takes_nothing_from_the_replaced_run(bench, monkeypatch):
     replaced = [folder / "Late-best.onnx", *folder.glob("Late/events.*")]
     assert [path.is_file() for path in replaced] == [True, True]
     with monkeypatch.context() as killed:
-        killed.setattr("fastagents.training.behavior.Behavior.save", lambda *_, **__: None)
+        killed.setattr("fastagents.training.trained.TrainedBehavior.save", lambda *_, **__: None)
         bench.learn(config(10), "--force", scene="Pick")
     run = bench.learn(config(50), "--resume", scene="Pick", player=["--behavior", "Pick,Late"])
     assert "Resuming training from step 0." in run.logged("INFO")

@@ -126,7 +126,7 @@ def test_nan_weights_count_as_damage_and_a_newer_format_does_not(kept):
 def test_a_forced_run_never_falls_back_on_the_run_that_it_replaced(bench, kept, monkeypatch):
     """Its end is left out, as by a kill."""
     shutil.copytree(kept / "Duel", kept / "Other")
-    monkeypatch.setattr("fastagents.training.behavior.Behavior.save", lambda *_, **__: None)
+    monkeypatch.setattr("fastagents.training.trained.TrainedBehavior.save", lambda *_, **__: None)
     bench.learn(config(max_steps=10), "--force", scene="Duel")
     status = Status(kept / "run_logs", resume=True)
     assert last_checkpoint(kept / "Duel", status).checkpoint.step == 0

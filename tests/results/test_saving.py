@@ -51,7 +51,7 @@ def test_timed_saves_take_no_place_from_the_numbered_ones(bench, monkeypatch):
         autosave(files, checkpoint)
         steps.append(Checkpoint.read(bench.results / "run" / "Pick" / "checkpoint.pt").step)
 
-    monkeypatch.setattr("fastagents.training.behavior.AUTOSAVE_S", 0)
+    monkeypatch.setattr("fastagents.training.trained.AUTOSAVE_S", 0)
     monkeypatch.setattr(CheckpointFiles, "autosave", noting)
     settings = behavior(max_steps=500, checkpoint_interval=200, keep_checkpoints=3)
     run = bench.learn({"behaviors": {"Pick": settings}}, scene="Pick")

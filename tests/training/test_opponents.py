@@ -1,4 +1,4 @@
-"""Ladders and the league. Here a number stands for a set of weights."""
+"""Opponent pools and the league. Here a number stands for a set of weights."""
 
 import random
 
@@ -9,19 +9,19 @@ from fastagents.training.opponents import League, OpponentPool
 from fastagents_trainers.settings import SelfPlaySettings
 
 
-def ladder(window=3, ratio=0.0, saves=0):
+def snapshots(window=3, ratio=0.0, saves=0):
     settings = SelfPlaySettings(
         save_steps=10, team_change=50, swap_steps=20, window=window, play_against_latest_model_ratio=ratio
     )
-    ladder = OpponentPool(settings, 0, step=0)
+    snapshots = OpponentPool(settings, 0, step=0)
     for weights in range(1, saves + 1):
-        ladder.latest.weights = weights
-        ladder.save_if_due(11 * weights)
-    return ladder
+        snapshots.latest.weights = weights
+        snapshots.save_if_due(11 * weights)
+    return snapshots
 
 
-def pool(ladder):
-    return sorted(member.weights for member in ladder.pool)
+def pool(snapshots):
+    return sorted(member.weights for member in snapshots.pool)
 
 
 def against(snapshot):
@@ -30,17 +30,17 @@ def against(snapshot):
 
 def league_of(*ladders):
     league = League()
-    league.ladders += ladders
+    league.opponent_pools += ladders
     return league
 
 
 @pytest.mark.parametrize(("saves", "expected"), [(0, [0, 0, 0]), (2, [0, 1, 2]), (5, [3, 4, 5])])
 def test_the_window_holds_the_newest_snapshots(saves, expected):
-    assert pool(ladder(saves=saves)) == expected
+    assert pool(snapshots(saves=saves)) == expected
 
 
 def test_each_rule_fires_when_its_count_exceeds_the_setting():
-    one = ladder()
+    one = snapshots()
     one.latest.weights = 1
     one.save_if_due(10)
     assert pool(one) == [0, 0, 0]
@@ -51,7 +51,7 @@ def test_each_rule_fires_when_its_count_exceeds_the_setting():
 
 
 def test_opponents_are_the_latest_weights_by_the_ratio_and_otherwise_any_snapshot():
-    one, rng = ladder(ratio=0.7, saves=3), random.Random(0)
+    one, rng = snapshots(ratio=0.7, saves=3), random.Random(0)
     one.latest.weights = 4
     one.swap(list(range(3000)), rng)
     drawn = [opponent.weights for opponent in one.opponents.values()]
@@ -61,7 +61,7 @@ def test_opponents_are_the_latest_weights_by_the_ratio_and_otherwise_any_snapsho
 @pytest.mark.parametrize(("result", "change"), [(1, 1 / 11), (0.5, 0.5 - 10 / 11), (0, -10 / 11)])
 def test_elo_moves_from_the_opponent_to_the_learner(result, change):
     """A lead of 400 points expects ten wins in eleven games."""
-    learner, other = ladder(), ladder()
+    learner, other = snapshots(), snapshots()
     learner.latest.elo = 1600
     other.swap([1], random.Random(0))
     league_of(learner, other).rate(learner, result, {against(other.opponents[1]): 1})
@@ -70,7 +70,7 @@ def test_elo_moves_from_the_opponent_to_the_learner(result, change):
 
 
 def test_elo_comes_from_those_who_played_even_if_they_have_since_left_the_pool():
-    one = ladder(window=2)
+    one = snapshots(window=2)
     gone, stays = one.pool
     gone.elo = 1600
     one.save_if_due(11)
@@ -92,8 +92,8 @@ def test_the_first_team_seen_starts_and_all_take_turns():
 
 @pytest.mark.parametrize(("window", "restored", "after_a_save"), [(2, [3, 4], [4, 9]), (3, [2, 3, 4], [3, 4, 9])])
 def test_a_restored_pool_keeps_its_newest_and_replaces_its_oldest_next(window, restored, after_a_save):
-    one = ladder(window)
-    one.restore(ladder(saves=4).state())
+    one = snapshots(window)
+    one.restore(snapshots(saves=4).state())
     one.latest.weights = 9
     one.save_if_due(54)
     assert pool(one) == restored
@@ -102,6 +102,6 @@ def test_a_restored_pool_keeps_its_newest_and_replaces_its_oldest_next(window, r
 
 
 def test_a_larger_window_keeps_the_whole_pool():
-    one = ladder(window=5)
-    one.restore(ladder(saves=4).state())
+    one = snapshots(window=5)
+    one.restore(snapshots(saves=4).state())
     assert pool(one) == [0, 0, 2, 3, 4]

@@ -34,9 +34,8 @@ def place(monkeypatch, caplog):
             fastagents=OwnSettings(acting=acting),
             torch_settings=SimpleNamespace(device=asked),
             env_settings=SimpleNamespace(seed=seed),
-            checkpoint_settings=SimpleNamespace(inference=False),
         )
-        return Placement(options, make_plan(options.fastagents, 1, overlap=False), device)
+        return Placement(options, make_plan(options.fastagents, 1, overlap=False), device, None)
 
     return make
 
@@ -66,10 +65,10 @@ def test_a_gpu_that_fails_its_trial_is_not_used(place, monkeypatch, caplog):
 @pytest.mark.parametrize(("timed", "served"), [((0.0002, None), False), ((0.004, 0.003), False), ((0.02, 0.003), True)])
 def test_acting_moves_only_for_a_clear_gain(timed, served, place, monkeypatch):
     monkeypatch.setattr(placement, "acting_seconds", lambda *_: timed)
-    assert place().is_served("A", None) == served
-    assert place(acting="learner").is_served("A", None)
-    assert not place(acting="collectors").is_served("A", None)
-    assert not place(device=torch.device("mps")).is_served("A", None)
+    assert place().is_served("A", None, None) == served
+    assert place(acting="learner").is_served("A", None, None)
+    assert not place(acting="collectors").is_served("A", None, None)
+    assert not place(device=torch.device("mps")).is_served("A", None, None)
     with pytest.raises(UserError, match="cannot share mps"):
         place(acting="learner", device=torch.device("mps"))
 
@@ -81,7 +80,7 @@ def test_every_trainer_can_be_timed_without_moving_the_seed(case, monkeypatch):
     trainer = trainer_of(case)
     before = torch.get_rng_state(), torch.get_num_threads()
     assert benchmark.step_seconds(trainer.setup, 2) > 0
-    assert min(acting_seconds(trainer, CPU, 2)) > 0
+    assert min(acting_seconds(trainer.actor, trainer.setup, CPU, 2)) > 0
     assert torch.equal(torch.get_rng_state(), before[0])
     assert torch.get_num_threads() == before[1]
 

@@ -32,17 +32,17 @@ def test_auto_adds_a_player_that_trains(bench):
         assert running.finish().code == 0
 
 
-def test_a_new_division_restarts_each_player_once_and_costs_no_restart(bench, monkeypatch):
-    def wanted(_, totals, cpu_s, collectors, players, **__):
+def test_busy_collectors_bring_advice_once_and_restart_no_player(bench, monkeypatch):
+    def wanted(_, totals, cpu_s, collectors, players):
         return 3 if totals.steps > 500 else collectors
 
     monkeypatch.setattr(Division, "collectors_wanted", wanted)
     config = {"behaviors": {"Pick": behavior(max_steps=6000)}}
     run = bench.learn(config, "--num-envs", 3, "--max-lifetime-restarts", 0, scene="Pick", player=["--step-ms", 25])
-    assert "restart under 3 collectors in place of 1" in run.console
+    assert run.console.count("try --collectors 3. With --resume") == 1
     assert not run.logged("WARNING")
-    assert len(run.account("handshake")) == len(run.account("end")) == 6
-    assert json.loads((run.folder / "run_logs" / "bottleneck.json").read_bytes())["collectors"] == 3
+    assert len(run.account("handshake")) == len(run.account("end")) == 3
+    assert json.loads((run.folder / "run_logs" / "bottleneck.json").read_bytes())["collectors"] == 1
     assert run.mean_return("Pick") > 0.8
 
 
