@@ -1,1 +1,1 @@
-"""Collectors: the processes that answer players, and the transport between them and the learner. No torch."""
+"""The pool of players, and the collector processes that answer them. Nothing here imports torch."""

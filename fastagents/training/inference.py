@@ -40,7 +40,7 @@ class Inference:
         curricula: Curricula,
         pool: CollectorPool,
         placement: Placement,
-        matchmaker: Matchmaker,
+        seed: int,
     ) -> None:
         self._options = options
         self._folder = folder
@@ -49,7 +49,7 @@ class Inference:
         self._curricula = curricula
         self._pool = pool
         self._placement = placement
-        self._matchmaker = matchmaker
+        self._matchmaker = Matchmaker(pool, status, seed)
         self.behaviors = BehaviorRegistry(options, lambda newcomers: list(map(self._build, newcomers)))
 
     def run(self, supervisor: Supervisor) -> None:

@@ -51,7 +51,7 @@ class Training:
         curricula: Curricula,
         pool: CollectorPool,
         placement: Placement,
-        matchmaker: Matchmaker,
+        seed: int,
     ) -> None:
         self._options = options
         self._folder = folder
@@ -60,7 +60,8 @@ class Training:
         self._curricula = curricula
         self._pool = pool
         self._placement = placement
-        self._matchmaker = matchmaker
+        self._matchmaker = Matchmaker(pool, status, seed)
+        self._seed = seed
         self.behaviors = BehaviorRegistry(options, self._admit)
         self._boards = ExitStack()
         self._first_met_s = math.inf
@@ -138,6 +139,7 @@ class Training:
             if behavior.checkpointer.replaces_a_run:
                 self._folder.clear_events(behavior.name)
             writer = BoardWriter(self._folder.behavior(behavior.name), settings_text(to_plain(behavior.settings)))
+            writer.record_start(self._seed, self._timers.elapsed_s)
             behavior.board.writers.append(self._boards.enter_context(closing(writer)))
             if not behavior.checkpointer.has_checkpoint:
                 behavior.autosave()

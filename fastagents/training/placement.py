@@ -31,7 +31,7 @@ _ACTING_MARGIN = 2  # allowed for sharing the GPU with updates
 
 
 class Placement:
-    """Chooses for each behavior between the CPU and `device`, which is the one asked for, or else the best that there is."""
+    """Chooses for each behavior between the CPU and `device`, which was asked for or is the best there is."""
 
     def __init__(self, options: RunOptions, plan: Plan, device: torch.device, server: ActingServer) -> None:
         self._server = server

@@ -110,7 +110,6 @@ def _train(
             from fastagents.training.inference import Inference
             from fastagents.training.loop import Training
             from fastagents.training.placement import Placement
-            from fastagents.training.self_play import Matchmaker
             from fastagents.training.supervisor import Supervisor
             from fastagents_trainers.devices.choice import choose_device, set_threads
 
@@ -133,5 +132,5 @@ def _train(
         speed = SpeedMonitor(pool, usage, plan.cpu_limit or plan.cores)
         autoscaler = Autoscaler(own, plan, pool, usage, speed, governor)
         kind = Inference if options.checkpoint_settings.inference else Training
-        loop = kind(options, folder, status, timers, curricula, pool, placement, Matchmaker(pool, status, seed))
+        loop = kind(options, folder, status, timers, curricula, pool, placement, seed)
         loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, speed, autoscaler, publisher))

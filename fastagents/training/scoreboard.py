@@ -75,7 +75,7 @@ class Scoreboard:
             )
 
     def summarize(self, shown_step: int, step: int, remarks: list[str], *, steps_left: int | None) -> None:
-        """`shown_step` is the multiple of `summary_freq` that `step` has just passed. Unless it trains, no steps are left."""
+        """`shown_step` is the multiple of `summary_freq` that `step` has passed. Only training has `steps_left`."""
         for name, number in self._curricula.lesson_numbers().items():
             self.stats.add(f"Environment/Lesson Number/{name}", [number], Aggregation.MOST_RECENT)
         training, remarks = steps_left is not None, [*self._curricula.remarks(self._name), *remarks]

@@ -88,9 +88,9 @@ def test_weights_last_as_long_as_a_living_collector_uses_them(served):
     server.serve("A", actor)
     old, new = (server.weights("A", actor.state_dict()) for _ in range(2))
     feed = feed_of(actor, 2)
-    behind = ServedNetwork(ends[0], ("A",), old)
+    behind = ServedNetwork(ends[0], ("A",), old, sensors=1)
     for weights in (old, new):
-        ahead = ServedNetwork(ends[1], ("A",), weights)
+        ahead = ServedNetwork(ends[1], ("A",), weights, sensors=1)
         ahead.run(feed)
     assert_as_the_graph(behind.run(feed), actor, feed)
     ends[0].send(Ask(old.serial, feed))
@@ -102,7 +102,7 @@ def test_weights_last_as_long_as_a_living_collector_uses_them(served):
 def test_a_collector_hears_of_a_failure_and_of_the_end(served):
     (server, ends), actor = served, trained_actor("hybrid")
     server.serve("A", actor)
-    network = ServedNetwork(ends[0], ("A",), server.weights("A", actor.state_dict()))
+    network = ServedNetwork(ends[0], ("A",), server.weights("A", actor.state_dict()), sensors=1)
     with pytest.raises(UserError, match=r"Acting on cpu failed .* --acting collectors"):
         network.run({"obs_0": np.zeros((1, 99), np.float32)})
     server.close()
