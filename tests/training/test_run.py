@@ -98,7 +98,7 @@ def test_tensorboard_has_the_tags_of_mlagents_and_the_games_own(run):
     assert all(list(series) == STEPS for series in scalars.values())
     assert scalars["Player/Episode Return"] == pytest.approx(scalars["Environment/Cumulative Reward"], abs=0.1)
     assert set(scalars["Environment/Episode Length"].values()) == {0}
-    assert run.board("Prize").Tags()["tensors"] == ["Hyperparameters/text_summary"]
+    assert run.board("Prize").Tags()["tensors"] == ["Hyperparameters/text_summary", "Start/text_summary"]
 
 
 def test_folder_holds_the_newest_checkpoints_and_nothing_else(run):
