@@ -16,7 +16,7 @@ def lacks_samplers(package_version: str) -> bool:
     return (parse_version(package_version) or _FIRST_WITH_SAMPLERS) < _FIRST_WITH_SAMPLERS
 
 
-class Draws:
+class SamplerDraws:
     """Turns the samplers among one player's parameters into constants, again and again."""
 
     def __init__(self, player: Sequence[int]) -> None:

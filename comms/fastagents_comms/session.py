@@ -14,7 +14,7 @@ from fastagents_comms.calls import Respond
 from fastagents_comms.conversation import Conversation, Goodbye, Hello, Ready, Step
 from fastagents_comms.errors import ProtocolError, UserError
 from fastagents_comms.players import PlayerProcess
-from fastagents_comms.samplers import Draws, lacks_samplers
+from fastagents_comms.samplers import SamplerDraws, lacks_samplers
 
 NEEDS_A_REQUESTER = "Check that its agents have a Decision Requester and the Behavior Type 'Default'."
 _IF_IT_STALLS = "Tick Run In Background in Unity's Player settings. If the game is that slow, raise --timeout-wait."
@@ -93,7 +93,7 @@ class Session:
         self._failure: Failure | None = None
         self._outgoing = b""  # side-channel frames for the next reply
         self._connections = 0
-        self._draws: Draws | None = None  # for a package that has no samplers
+        self._draws: SamplerDraws | None = None  # for a package that has no samplers
         self._has_read_draws = True  # every agent has just begun an episode, as after a reset
         self._has_agents = self._closed = self._told_to_stop = False
 
@@ -216,7 +216,7 @@ class Session:
     def _connect(self, hello: Hello) -> None:
         self.disconnect()
         self._connections += 1
-        self._draws = Draws((self._seed, self._connections)) if lacks_samplers(hello.package_version) else None
+        self._draws = SamplerDraws((self._seed, self._connections)) if lacks_samplers(hello.package_version) else None
         self._outgoing, self.must_reset = self._settings.engine_settings, False
         self.is_connected = self._has_read_draws = True
         self._driver.connected(hello)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from fastagents.results.takeover import OUR_KEY
+from fastagents.results.mlagents_backup import OUR_KEY
 from fastagents_comms.errors import UserError
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from fastagents.results.checkpoints import Checkpoint, DamagedError
 from fastagents.results.mlagents_models import LeftoverError, mlagents_policy_spec
 from fastagents.results.names import model_path, run_path
-from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
+from fastagents.results.recovery import FoundCheckpoint, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents.system.files import write_atomically
 from fastagents_comms.errors import UserError
@@ -23,7 +23,7 @@ def export(source: str, results_dir: str, behavior: str | None, package: Version
         path = _locate(source, results_dir)
         one_file = path.is_file()
         if one_file:
-            chosen, failures = [Found(path, Checkpoint.read(path), [])], list[UserError]()
+            chosen, failures = [FoundCheckpoint(path, Checkpoint.read(path), [])], list[UserError]()
         else:
             chosen, failures = _last_checkpoints(path, behavior)
     except OSError as error:
@@ -57,24 +57,24 @@ def export(source: str, results_dir: str, behavior: str | None, package: Version
         raise UserError("\n".join(map(str, errors)))
 
 
-def write_models(found: Found, latest: Path, best: Path) -> None:
+def write_models(found: FoundCheckpoint, latest: Path, best: Path) -> None:
     """Exports the checkpoint's policy and, if it holds one, its best policy."""
     _write(found, policy_spec_of(found), latest, best, None)
 
 
-def _write(found: Found, policy_spec: PolicySpec, latest: Path, best: Path | None, package: Version | None) -> None:
+def _write(found: FoundCheckpoint, spec: PolicySpec, latest: Path, best: Path | None, package: Version | None) -> None:
     checkpoint = found.checkpoint
     models = {latest: (checkpoint.step, checkpoint.modules["Policy"])}
     if best and (record := checkpoint.extras.get("best")):
         models[best] = record["step"], record["weights"]
     for path, (step, weights) in models.items():
         try:
-            actor = policy_spec.actor(weights)
+            actor = spec.actor(weights)
         except ValueError:
             raise DamagedError(found.path, "holds weights that do not fit its network") from None
-        write_atomically(path, unity_model(actor, package or policy_spec.package))
+        write_atomically(path, unity_model(actor, package or spec.package))
         logger.info("Exported %s, of step %d.", path, step)
-    if notice := package_notice(actor, package or policy_spec.package):
+    if notice := package_notice(actor, package or spec.package):
         logger.warning("%s", notice)
     if package is None and "blueprint" not in checkpoint.extras and has_buffer_sensor(actor):
         logger.warning(
@@ -84,7 +84,7 @@ def _write(found: Found, policy_spec: PolicySpec, latest: Path, best: Path | Non
         )
 
 
-def policy_spec_of(found: Found) -> PolicySpec:
+def policy_spec_of(found: FoundCheckpoint) -> PolicySpec:
     if "blueprint" not in found.checkpoint.extras:
         return mlagents_policy_spec(found.path, found.checkpoint)
     try:
@@ -101,7 +101,7 @@ def _locate(source: str, results_dir: str) -> Path:
     raise UserError(f"There is no run or checkpoint at {run} or {source}. Check the name and --results-dir.")
 
 
-def _last_checkpoints(path: Path, behavior: str | None) -> tuple[list[Found], list[UserError]]:
+def _last_checkpoints(path: Path, behavior: str | None) -> tuple[list[FoundCheckpoint], list[UserError]]:
     """Returns each behavior's last checkpoint, and the errors of unreadable ones, which do not hold back the rest."""
     folders = behavior_folders(path)
     status = Status((path if folders else path.parent) / "run_logs", resume=True)
@@ -124,7 +124,7 @@ def _last_checkpoints(path: Path, behavior: str | None) -> tuple[list[Found], li
     return chosen, [] if behavior else failures
 
 
-def _name(found: Found) -> str:
+def _name(found: FoundCheckpoint) -> str:
     return (
         policy_spec_of(found).behavior if "blueprint" in found.checkpoint.extras else found.path.absolute().parent.name
     )

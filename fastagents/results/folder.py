@@ -13,9 +13,9 @@ import yaml
 
 from fastagents.config import RunOptions, to_document
 from fastagents.config.starting import DEMO_RUN_ID
+from fastagents.results.disk_space import DiskSpace
 from fastagents.results.lock import LOCK, sole_writer
 from fastagents.results.names import BehaviorFolders, run_path
-from fastagents.results.room import Room
 from fastagents.results.status import Status
 from fastagents.system.files import remove, remove_drafts, warning_if_unwritten, write_atomically
 from fastagents_comms.errors import UserError
@@ -43,7 +43,7 @@ class RunFolder:
         self.logs = self.path / "run_logs"
         # A starting player replaces the log of its number, which may be that of a player in training.
         self.player_logs = self.logs / _INFERENCE if self._settings.inference else self.logs
-        self.room = Room()
+        self.disk_space = DiskSpace()
         self._behaviors = BehaviorFolders(self.path)
         named = self._settings.run_id != DEMO_RUN_ID or ("checkpoint_settings", "run_id") in options.typed
         self._is_unnamed_demo = options.fastagents.demo and not named

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundCheckpoint:
     path: Path
     checkpoint: Checkpoint
     damaged: list[DamagedError]  # those that were tried before it
@@ -54,15 +54,15 @@ def own_behavior_folders(run: Path, status: Status) -> list[Path]:
     return [folder for folder in folders if not all(map(status.is_of_earlier_run, folder.glob("*.pt")))]
 
 
-def last_checkpoint(folder: Path, status: Status) -> Found | None:
+def last_checkpoint(folder: Path, status: Status) -> FoundCheckpoint | None:
     """Finds the last usable checkpoint, or None if none was saved. Raises if all are damaged. Changes nothing."""
     damaged: list[DamagedError] = []
 
-    def first_readable(*paths: Path) -> Found | None:
+    def first_readable(*paths: Path) -> FoundCheckpoint | None:
         for path in paths:
             if path.is_file() and not status.is_of_earlier_run(path):
                 try:
-                    return Found(path, Checkpoint.read(path), damaged)
+                    return FoundCheckpoint(path, Checkpoint.read(path), damaged)
                 except DamagedError as error:
                     damaged.append(error)
         return None

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from fastagents.results.checkpoints import Checkpoint
+from fastagents.results.disk_space import DiskSpace
 from fastagents.results.folder import AUTOSAVE, CHECKPOINT
+from fastagents.results.mlagents_backup import is_from_mlagents, keep_numbered
 from fastagents.results.names import model_path
-from fastagents.results.room import Room
 from fastagents.results.status import Status
-from fastagents.results.takeover import is_from_mlagents, keep_numbered
 from fastagents.system.files import WriteError, remove, rename_patiently, warning_if_unwritten, write_atomically
 
 logger = logging.getLogger(__name__)
@@ -24,15 +24,15 @@ class CheckpointFiles:
     Both rules give way when a final save finds the disk full.
     """
 
-    def __init__(self, name: str, folder: Path, status: Status, keep: int, room: Room | None = None) -> None:
+    def __init__(self, name: str, folder: Path, status: Status, keep: int, disk_space: DiskSpace | None = None) -> None:
         self._name = name
         self._folder = folder
         self._status = status
         self._keep = keep
         self._play_stopped_at: int | None = None
         self._from_mlagents: dict[int, bool] = {}  # by step, so that each kept file is opened once at most
-        self._room = room or Room()
-        self._room.add(self._delete_oldest)
+        self._disk_space = disk_space or DiskSpace()
+        self._disk_space.add(self._delete_oldest)
 
     def autosave(self, checkpoint: Checkpoint) -> None:
         """Saves a checkpoint without a number, so that it takes none of the places that `keep_checkpoints` counts."""
@@ -55,7 +55,7 @@ class CheckpointFiles:
     def _save(self, checkpoint: Checkpoint, model: bytes, reward: float | None, *, final: bool) -> None:
         def attempt(write: Callable[[], None]) -> None:
             if final:
-                self._room.make_for(write)
+                self._disk_space.make_space_for(write)
             else:
                 write()
 

@@ -28,7 +28,7 @@ def lower_priority() -> None:
             process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
 
 
-def confine(cores: float) -> bool:
+def pin_to_cores(cores: float) -> bool:
     """Lowers this process's priority and pins it to enough cores; children inherit both.
 
     Returns whether that alone keeps the limit. It does not for part of a core, nor on macOS, which cannot pin.

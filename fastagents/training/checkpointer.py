@@ -8,10 +8,10 @@ from typing import Any
 from fastagents.config import RunOptions
 from fastagents.results.checkpoints import Checkpoint
 from fastagents.results.folder import CHECKPOINT, RunFolder
+from fastagents.results.mlagents_backup import keep_run
 from fastagents.results.names import model_path
 from fastagents.results.saving import CheckpointFiles
 from fastagents.results.status import Status
-from fastagents.results.takeover import keep_run
 from fastagents.system.files import remove, warning_if_unwritten, write_atomically
 from fastagents.training.best import Best, Record
 from fastagents.training.curriculum import Curricula
@@ -43,9 +43,9 @@ class Checkpointer:
         self._options = options
         self._status = status
         self._curricula = curricula
-        self._room = folder.room
+        self._disk_space = folder.disk_space
         self._folder = folder.behavior(spec.behavior)
-        self._files = CheckpointFiles(spec.behavior, self._folder, status, settings.keep_checkpoints, folder.room)
+        self._files = CheckpointFiles(spec.behavior, self._folder, status, settings.keep_checkpoints, folder.disk_space)
         self._best_on_disk: Record | None = None
         self.model_path = model_path(self._folder)
 
@@ -115,7 +115,7 @@ class Checkpointer:
             )
             with warning_if_unwritten():
                 if final:
-                    self._room.make_for(write)
+                    self._disk_space.make_space_for(write)
                 else:
                     write()
                 self._best_on_disk = record

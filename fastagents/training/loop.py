@@ -15,11 +15,11 @@ from fastagents.collection.pool import CollectorPool
 from fastagents.config import RunOptions
 from fastagents.config.document import to_plain
 from fastagents.config.obstacles import demo_paths
-from fastagents.results.boards import BoardWriter
+from fastagents.results.console_writer import settings_text
 from fastagents.results.folder import RunFolder
-from fastagents.results.lines import settings_text
 from fastagents.results.recovery import own_behavior_folders
 from fastagents.results.status import Status
+from fastagents.results.tensorboard_writer import TensorBoardWriter
 from fastagents.results.timers import Timers
 from fastagents.training.checkpointer import Checkpointer
 from fastagents.training.curriculum import Curricula
@@ -138,7 +138,7 @@ class Training:
         for behavior in behaviors:
             if behavior.checkpointer.replaces_a_run:
                 self._folder.clear_events(behavior.name)
-            writer = BoardWriter(self._folder.behavior(behavior.name), settings_text(to_plain(behavior.settings)))
+            writer = TensorBoardWriter(self._folder.behavior(behavior.name), settings_text(to_plain(behavior.settings)))
             writer.record_start(self._seed, self._timers.elapsed_s)
             behavior.board.writers.append(self._boards.enter_context(closing(writer)))
             if not behavior.checkpointer.has_checkpoint:

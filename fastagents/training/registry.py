@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from fastagents.collection.messages import NewBehaviors
 from fastagents.config import RunOptions, settings_for
 from fastagents.config.document import to_plain
-from fastagents.results.lines import settings_text
+from fastagents.results.console_writer import settings_text
 from fastagents.training.absence import Absences
 from fastagents.training.behavior import Behavior
 from fastagents_comms.agents import Brain

@@ -8,7 +8,7 @@ from fastagents.monitoring.progress import BehaviorProgress, Progress
 from fastagents.results.exporting import policy_spec_of, write_models
 from fastagents.results.folder import RunFolder
 from fastagents.results.names import model_path
-from fastagents.results.recovery import Found, behavior_folders, last_checkpoint
+from fastagents.results.recovery import FoundCheckpoint, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.registry import default_settings
@@ -45,7 +45,7 @@ def prepare_resume(options: RunOptions, folder: RunFolder, status: Status) -> Pr
     return Progress("finished", behaviors=tuple(behaviors))
 
 
-def _is_finished(found: Found, options: RunOptions) -> bool:
+def _is_finished(found: FoundCheckpoint, options: RunOptions) -> bool:
     """Not if it takes the game to export the checkpoint, or to say how its network differs from the config's."""
     if "blueprint" not in found.checkpoint.extras:
         return False

@@ -22,7 +22,7 @@ from fastagents.results.folder import RunFolder
 from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
-from fastagents.system.cpu_limit import Governor, confine
+from fastagents.system.cpu_limit import Governor, pin_to_cores
 from fastagents.system.plan import make_plan, plan_for_cluster
 from fastagents.system.stopping import StopRequest, stop_requests
 from fastagents.system.usage import UsageMonitor
@@ -91,9 +91,9 @@ def _train(
 
     with ExitStack() as resources:
         resources.enter_context(stop_requests(inbox.put))
-        confined = plan.cpu_limit is None or confine(plan.cpu_limit)
+        pinned = plan.cpu_limit is None or pin_to_cores(plan.cpu_limit)
         usage = resources.enter_context(UsageMonitor())
-        governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not confined else None
+        governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not pinned else None
         if own.ray is None:
             pool = local_pool(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
         elif remote := cluster_pool(options, seed, folder.player_logs, curricula.frames(), inbox, resources):

@@ -8,7 +8,7 @@ import numpy as np
 from fastagents.monitoring.console import SPEED_LOGGER
 from fastagents.monitoring.history import History
 from fastagents.monitoring.speedometer import SPEED, Speedometer, speed_remark
-from fastagents.results.lines import ConsoleWriter
+from fastagents.results.console_writer import ConsoleWriter
 from fastagents.results.stats import GROUP_REWARD, REWARD, Stats, Summary, SummaryWriter
 from fastagents.results.timers import Timers
 from fastagents.training.best import SmoothedReward

@@ -5,10 +5,10 @@ from typing import Any
 
 from fastagents.config.options import CheckpointSettings
 from fastagents.results.checkpoints import Checkpoint
+from fastagents.results.compatibility import mismatch
 from fastagents.results.exporting import policy_spec_of
-from fastagents.results.fit import misfit
 from fastagents.results.folder import CHECKPOINT, RunFolder
-from fastagents.results.recovery import Found, last_checkpoint
+from fastagents.results.recovery import FoundCheckpoint, last_checkpoint
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base import state
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def load_for_training(
     spec: PolicySpec, trainer: Trainer[Any], start: CheckpointSettings, folder: RunFolder, status: Status
-) -> Found | None:
+) -> FoundCheckpoint | None:
     """Fills the trainer, and returns the checkpoint if it is resumed."""
     name, own = spec.behavior, folder.behavior(spec.behavior) / CHECKPOINT
     found, is_resumed = _find(name, trainer.setup.settings, start, folder, status)
@@ -34,7 +34,7 @@ def load_for_training(
         elif own.is_file():
             logger.warning("The earlier run's numbered checkpoints stay in %s until you delete them.", own.parent)
         return None
-    if changes := _misfit(spec, trainer.modules(), found):
+    if changes := _mismatch(spec, trainer.modules(), found):
         if is_resumed:
             raise UserError(
                 f"Cannot resume {name}, because since {found.path} was saved, {changes}. Undo that, or start a "
@@ -70,7 +70,7 @@ def load_for_inference(
             )
         logger.warning("%s acts with random weights. Add --resume or --initialize-from to load some.", name)
         return None
-    if changes := _misfit(spec, {"Policy": actor}, found):
+    if changes := _mismatch(spec, {"Policy": actor}, found):
         raise UserError(
             f"{name} cannot play with {found.path}, because since it was saved, {changes}. Use the build and "
             "the config that it was trained with."
@@ -83,7 +83,7 @@ def load_for_inference(
 
 def _find(
     name: str, settings: TrainerSettings, start: CheckpointSettings, folder: RunFolder, status: Status
-) -> tuple[Found | None, bool]:
+) -> tuple[FoundCheckpoint | None, bool]:
     """Also returns whether it is the run's own. That beats `init_path`, which a saved configuration.yaml names."""
     if start.resume and (found := last_checkpoint(folder.behavior(name), status)):
         logger.info("Resuming from %s.", folder.behavior(name))
@@ -91,10 +91,10 @@ def _find(
         return found, True
     if source := folder.initial_weights(name, settings):
         logger.info("Initializing from %s.", source)
-        return Found(source, Checkpoint.read(source), []), False
+        return FoundCheckpoint(source, Checkpoint.read(source), []), False
     return None, False
 
 
-def _misfit(spec: PolicySpec, modules: state.Modules, found: Found) -> str | None:
+def _mismatch(spec: PolicySpec, modules: state.Modules, found: FoundCheckpoint) -> str | None:
     before = policy_spec_of(found) if "blueprint" in found.checkpoint.extras else None
-    return misfit(modules, spec, found.checkpoint, before)
+    return mismatch(modules, spec, found.checkpoint, before)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastagents.demo.channels import parameter_setting, split_frames
-from fastagents_comms.samplers import Draws, lacks_samplers
+from fastagents_comms.samplers import SamplerDraws, lacks_samplers
 from fastagents_comms.side_channels import Distribution, constant_parameter, sampled_parameter
 
 
@@ -13,7 +13,7 @@ def values(frames):
 
 
 def drawn(distribution, numbers, seed=3, player=(0,)):
-    draws = Draws(player)
+    draws = SamplerDraws(player)
     draws.adopt(sampled_parameter("mass", seed, distribution, numbers))
     return np.array([values(draws.fresh())["mass"] for _ in range(2000)])
 
@@ -43,7 +43,7 @@ def test_the_values_follow_from_the_seed_and_the_player():
 
 
 def test_constants_pass_once_and_a_lesson_with_a_constant_ends_the_draws():
-    draws = Draws((0,))
+    draws = SamplerDraws((0,))
     first = draws.adopt(constant_parameter("a", 7) + sampled_parameter("b", 0, Distribution.UNIFORM, (2, 2)))
     assert values(first) == {"a": 7, "b": 2}
     assert values(draws.fresh()) == {"b": 2}

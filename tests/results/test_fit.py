@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.fit import misfit
+from fastagents.results.compatibility import mismatch
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.policy_spec import PolicySpec
@@ -24,7 +24,7 @@ def policy_spec(sensors=None, actions=(2, (3,)), trainer_type="ppo", **network):
 
 def changes(before, now, *, described=True):
     old, new = ({"Policy": Actor(one.spec, one.network, one.trainer_type == "sac")} for one in (before, now))
-    return misfit(new, now, Checkpoint(0, state.save(old), {}), before if described else None)
+    return mismatch(new, now, Checkpoint(0, state.save(old), {}), before if described else None)
 
 
 @pytest.mark.parametrize("described", [True, False], ids=["ours", "mlagents"])

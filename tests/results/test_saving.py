@@ -12,13 +12,13 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fastagents.results.boards import BoardWriter
 from fastagents.results.checkpoints import Checkpoint
+from fastagents.results.disk_space import DiskSpace
 from fastagents.results.recovery import last_checkpoint
-from fastagents.results.room import Room
 from fastagents.results.saving import CheckpointFiles
 from fastagents.results.stats import Series, Summary
 from fastagents.results.status import Status
+from fastagents.results.tensorboard_writer import TensorBoardWriter
 from fastagents.system import files
 from fastagents_comms.side_channels import Aggregation
 from harness import behavior, files_under
@@ -114,8 +114,8 @@ def test_the_last_save_takes_the_room_of_the_oldest_checkpoints(tmp_path, leave_
 
 
 def test_the_last_save_takes_room_from_another_behavior(tmp_path, leave_no_room):
-    status, room = Status(tmp_path / "run_logs", resume=False), Room()
-    first, second = (CheckpointFiles(name, tmp_path / name, status, 5, room) for name in "AB")
+    status, disk_space = Status(tmp_path / "run_logs", resume=False), DiskSpace()
+    first, second = (CheckpointFiles(name, tmp_path / name, status, 5, disk_space) for name in "AB")
     for step in range(10, 15):
         save_step(second, step)
     leave_no_room()
@@ -146,7 +146,7 @@ def test_a_resume_that_could_never_save_is_refused_at_the_start(bench, kept, fil
 
 
 def test_events_that_a_full_disk_refused_arrive_later(tmp_path, fill, caplog):
-    with closing(BoardWriter(tmp_path, "")) as board:
+    with closing(TensorBoardWriter(tmp_path, "")) as board:
         for step in range(5):
             fill(lambda _, full=step in (1, 2): full)
             board.write(Summary("B", step, 0, True, {"a <b>/ü?": Series(Aggregation.AVERAGE, [step])}, []))

@@ -9,7 +9,7 @@ import torch
 from torch.testing import assert_close
 
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.takeover import is_from_mlagents, keep_run
+from fastagents.results.mlagents_backup import is_from_mlagents, keep_run
 from golden_cases import ALL_CASES, GOLDEN
 from harness import Bench, behavior, files_under
 from shared_data import needs_shared

@@ -12,14 +12,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fastagents.config import RunOptions
 from fastagents.config.options import CheckpointSettings
-from fastagents.results.boards import BoardWriter
 from fastagents.results.checkpoints import Checkpoint
+from fastagents.results.console_writer import ConsoleWriter
 from fastagents.results.folder import RunFolder
-from fastagents.results.lines import ConsoleWriter
 from fastagents.results.names import file_name
 from fastagents.results.saving import CheckpointFiles
 from fastagents.results.stats import ELO, GROUP_REWARD, REWARD, Series, Stats, Summary
 from fastagents.results.status import Status
+from fastagents.results.tensorboard_writer import TensorBoardWriter
 from fastagents.system.files import write_atomically
 from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation
@@ -68,7 +68,7 @@ def test_console_lines_are_those_of_mlagents(caplog, values, training, text):
 
 @pytest.mark.parametrize("odd", [math.nan, math.inf, -math.inf, 1e30])
 def test_a_statistic_that_no_histogram_can_hold_does_not_end_the_run(tmp_path, odd):
-    with closing(BoardWriter(tmp_path, "")) as board:
+    with closing(TensorBoardWriter(tmp_path, "")) as board:
         board.write(summary({"Alone": [odd], "Mixed": [1.0, odd]}, Aggregation.HISTOGRAM))
     events = EventAccumulator(str(tmp_path)).Reload()
     assert events.Tags()["scalars"] == ["Alone", "Mixed"]

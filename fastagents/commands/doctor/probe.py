@@ -30,7 +30,7 @@ _QUIT_S = 5.0  # and then to close its files and go
 
 
 def probe(target: Target) -> Survey:
-    """What goes wrong is in the survey. Ctrl+C and its kin raise KeyboardInterrupt, once the player is gone."""
+    """Plays the game and reports any fault in the survey. A stop signal raises KeyboardInterrupt once it is gone."""
     visit = _Visit(target)
     logs = Path(tempfile.mkdtemp(prefix="fastagents-"))
     tail = ""

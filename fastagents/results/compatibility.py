@@ -17,7 +17,7 @@ _LAYER = re.compile(r"network_body\._body_endoder\.seq_layers\.\d+\.weight")
 _BRANCH = re.compile(r"action_model\._discrete_distribution\.branches\.\d+\.weight")
 
 
-def misfit(modules: state.Modules, now: PolicySpec, checkpoint: Checkpoint, before: PolicySpec | None) -> str | None:
+def mismatch(modules: state.Modules, now: PolicySpec, checkpoint: Checkpoint, before: PolicySpec | None) -> str | None:
     """Says what keeps the checkpoint from filling `modules`, or returns None. `before` is its policy spec, if any.
 
     Weights of the right shapes do not fit either if the sensors that feed them have changed.

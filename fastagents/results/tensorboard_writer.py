@@ -28,7 +28,7 @@ _HISTOGRAM_LIMIT = 1e19  # encoding raises if no value falls into a bin
 _serials = itertools.count()
 
 
-class BoardWriter:
+class TensorBoardWriter:
     """One behavior's event file. Events that a full disk refuses wait in memory for the next summary.
 
     TensorBoard's own writer has a thread that dies at the first failed write.

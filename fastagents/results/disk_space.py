@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastagents.system.files import WriteError
 
 
-class Room:
+class DiskSpace:
     """Lets any behavior of a run use the disk space that the old checkpoints of all of them hold."""
 
     def __init__(self) -> None:
@@ -15,7 +15,7 @@ class Room:
         """Registers a function that deletes one checkpoint, and returns False if it has none to spare."""
         self._deleters.append(deleter)
 
-    def make_for(self, write: Callable[[], None]) -> None:
+    def make_space_for(self, write: Callable[[], None]) -> None:
         """Repeats `write` until it fits or nothing is left to spare."""
         while True:
             try:
