@@ -60,6 +60,7 @@ def read_run(location: RunLocation) -> Run:
         if (speed := non_negative(document.get("steps_per_s"))) and sum(map(len, files.values())) == 1:
             behaviors = {name: replace(history, steps_per_s=speed) for name, history in behaviors.items()}
 
+    seeds: list[int | None]
     seeds = max((history.seeds for history in behaviors.values()), key=len) if behaviors else [None]
     settings = _read_settings(config, warnings)
     if SEED in settings and behaviors:
