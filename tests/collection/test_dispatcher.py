@@ -149,7 +149,7 @@ async def test_players_that_are_ready_together_each_get_their_own_actions():
 
 
 @in_a_loop
-async def test_past_its_allowance_a_decision_is_held_but_an_ending_runs_no_network(monkeypatch):
+async def test_past_its_credit_a_decision_is_held_but_an_ending_runs_no_network(monkeypatch):
     table = Table()
     await table.begin(limit=1)
     with monkeypatch.context() as patch:
@@ -202,7 +202,7 @@ async def test_opponents_are_counted_but_neither_recorded_nor_held():
 
 
 @in_a_loop
-async def test_in_lock_step_even_opponents_and_newcomers_wait_for_the_verdict_on_a_delivery():
+async def test_in_lock_step_even_opponents_and_newcomers_wait_for_the_verdict_on_a_batch():
     table = Table()
     await table.begin(record=False)
     table.dispatcher.obey([Credit("Walker", 100, 1, settled=1)])
@@ -288,7 +288,7 @@ async def test_a_package_without_samplers_gets_new_constants_for_each_episode_an
 
 
 @in_a_loop
-async def test_a_delivery_says_from_which_record_each_policy_was_in_force():
+async def test_a_batch_says_from_which_record_each_policy_was_in_force():
     table = Table()
     await table.begin(chunk=4)
     await table.choices([agent(0), agent(1)])

@@ -30,7 +30,7 @@ def test_a_chunk_never_skips_an_update_or_a_summary(steps_per_update, summary_fr
     assert 1 <= chunk_size(steps_per_update, summary_freq, collectors) <= min(steps_per_update, summary_freq)
 
 
-def test_only_a_delivery_earns_more_and_a_pause_takes_it_back():
+def test_only_a_batch_earns_more_and_a_pause_takes_it_back():
     pacer = Pacer("A", chunk=10, lock_step=False)
     ahead = limits(pacer)[0]
     assert ahead > 10
@@ -41,7 +41,7 @@ def test_only_a_delivery_earns_more_and_a_pause_takes_it_back():
     assert limits(pacer) == {0: ahead, 1: ahead + 12}
 
 
-def test_in_lock_step_each_delivery_is_settled_but_not_during_an_update():
+def test_in_lock_step_each_batch_is_settled_but_not_during_an_update():
     pacer = Pacer("A", chunk=10, lock_step=True)
     assert pacer.grants([0, 1], collecting=True)[0].settled == 0
     pacer.receive(0, 0)  # only opponents have decided

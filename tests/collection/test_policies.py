@@ -66,14 +66,14 @@ async def test_a_non_finite_observation_is_marked_and_leaves_the_memory_as_it_wa
     await table.begin()
     for seen in (1, math.nan, 3.4e38, 1):
         await table.choices([agent(1, done=True), agent(0, [seen], reward=-1)])
-    deliveries = table.seen(SampleBatch)[1:]
-    assert [each.non_finite is not None and each.non_finite.tolist() for each in deliveries] == [
+    batches = table.seen(SampleBatch)[1:]
+    assert [each.non_finite is not None and each.non_finite.tolist() for each in batches] == [
         False,
         [False, True],
         [False, True],
         False,
     ]
-    assert [(each.records.memory[1, 0], each.records.reward[1]) for each in deliveries] == [(1, -1), *[(2, -1)] * 3]
+    assert [(each.records.memory[1, 0], each.records.reward[1]) for each in batches] == [(1, -1), *[(2, -1)] * 3]
 
 
 @pytest.mark.parametrize(("silent", "remembered"), [(CROWD, 1), (CROWD + 1, 0)])

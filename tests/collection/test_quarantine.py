@@ -13,8 +13,8 @@ from fastagents_comms.side_channels import Aggregation
 
 
 def message(bad=(), agents=2):
-    spoilt = np.isin(np.arange(agents), bad)
-    fault = Fault(len(bad), spoilt, "value 3", "NaN", "It is skipped.", "Mend it.") if len(bad) else None
+    non_finite = np.isin(np.arange(agents), bad)
+    fault = Fault(len(bad), non_finite, "value 3", "NaN", "It is skipped.", "Mend it.") if len(bad) else None
     return SimpleNamespace(done=(False,) * agents, fault=fault, brain=SimpleNamespace(key="A?team=0"))
 
 

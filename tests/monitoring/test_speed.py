@@ -106,9 +106,14 @@ def test_the_governor_holds_the_average_to_its_cores():
 @pytest.mark.parametrize(("busy", "started"), [(100, 2), (10, 4)])
 def test_more_players_load_at_once_only_on_an_idle_machine(busy, started):
     async def launch():
-        gate = LaunchGate(2, lambda: busy)
+        looks = []
+        gate = LaunchGate(2, lambda: looks.append(None) or busy)
         launches = [asyncio.ensure_future(gate.enter(worker)) for worker in range(4)]
-        done, _ = await asyncio.wait(launches, timeout=0.5 if busy == 100 else None)
+        while len(looks) < 7:  # one as each player arrives, and one for each decision on a further player
+            if all(launch.done() for launch in launches):
+                break
+            await asyncio.sleep(0.01)
+        done = [launch for launch in launches if launch.done()]
         gate.leave(0), gate.leave(1)
         await asyncio.gather(*launches)
         return len(done)

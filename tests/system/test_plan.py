@@ -74,11 +74,11 @@ def test_each_player_has_its_port_and_seed_and_one_collector(tmp_path):
         engine_settings=EngineSettings(no_graphics_monitor=True),
         fastagents=OwnSettings(demo=True),
     )
-    seats = list(itertools.islice(players_in_order(options, 2**31 - 2, tmp_path), 3))
-    assert [(seat.port - port, seat.seed) for seat in seats] == [(0, 2**31 - 2), (1, 2**31 - 1), (2, 0)]
-    assert ["-nographics" in seat.launch.command for seat in seats] == [False, True, True]
-    plans = plan_collectors(options, seats, make_plan(OwnSettings(collectors=2), 3, overlap=False), 0, b"")
-    assert [[seat.worker for seat in plan.players] for plan in plans] == [[0, 2], [1]]
+    players = list(itertools.islice(players_in_order(options, 2**31 - 2, tmp_path), 3))
+    assert [(player.port - port, player.seed) for player in players] == [(0, 2**31 - 2), (1, 2**31 - 1), (2, 0)]
+    assert ["-nographics" in player.launch.command for player in players] == [False, True, True]
+    plans = plan_collectors(options, players, make_plan(OwnSettings(collectors=2), 3, overlap=False), 0, b"")
+    assert [[player.worker for player in plan.players] for plan in plans] == [[0, 2], [1]]
     assert plans[0].timeout_s == 60
 
 
@@ -97,8 +97,8 @@ def test_a_busy_port_is_skipped_unless_the_user_chose_it(tmp_path, monkeypatch):
     monkeypatch.setattr(EnvSettings, "base_port", port)
     settings = {"env_settings": EnvSettings(base_port=port), "fastagents": OwnSettings(demo=True)}
     with socket.create_server(("127.0.0.1", port + 1)):
-        seats = itertools.islice(players_in_order(RunOptions(**settings), 0, tmp_path), 2)
-        assert [(seat.worker, seat.port) for seat in seats] == [(0, port), (1, port + 2)]
+        players = itertools.islice(players_in_order(RunOptions(**settings), 0, tmp_path), 2)
+        assert [(player.worker, player.port) for player in players] == [(0, port), (1, port + 2)]
         typed = RunOptions(**settings, typed=frozenset({("env_settings", "base_port")}))
         with pytest.raises(UserError, match=f"Port {port + 1} is taken"):
             list(itertools.islice(players_in_order(typed, 0, tmp_path), 2))
@@ -117,4 +117,4 @@ def test_runs_that_start_together_take_different_ports(tmp_path, monkeypatch):
     monkeypatch.setattr(EnvSettings, "base_port", port)
     options = RunOptions(env_settings=EnvSettings(base_port=port), fastagents=OwnSettings(demo=True))
     runs = [players_in_order(options, 0, tmp_path) for _ in range(2)]
-    assert [next(seats).port for seats in runs] == [port, port + 1]
+    assert [next(players).port for players in runs] == [port, port + 1]

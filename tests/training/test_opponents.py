@@ -28,9 +28,9 @@ def against(snapshot):
     return frozenset({Side("Duel?team=0", None, learns=True), Side("Duel?team=1", snapshot.number, learns=False)})
 
 
-def league_of(*ladders):
+def league_of(*pools):
     league = League()
-    league.opponent_pools += ladders
+    league.opponent_pools += pools
     return league
 
 

@@ -1,9 +1,8 @@
 """What players do while an update takes its time. In the scene Pick, every decision ends an episode."""
 
-import time
-
 import pytest
 
+from fastagents.collection.pool import CollectorPool
 from fastagents.demo.account import episode_returns
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from harness import behavior, wait_until
@@ -13,8 +12,34 @@ IN_FLIGHT = 400  # more than collectors may hold undelivered
 
 
 @pytest.fixture
-def watch(bench, monkeypatch):
-    """Holds the first update until `at_least` decisions are made, and a little longer.
+def standstill(bench, monkeypatch):
+    """Waits until `at_least` decisions are made and the pool has run dry, or the players have gone far beyond that.
+
+    Returns the decisions by then.
+    """
+    poll, empty_polls = CollectorPool.poll, []
+
+    def counting(pool):
+        event = poll(pool)
+        empty_polls[:] = [] if event else [*empty_polls, None]
+        return event
+
+    def decisions():
+        return sum(len(episode_returns(path)) for path in bench.folder.glob("account-*"))
+
+    def wait(at_least):
+        wait_until(lambda: decisions() >= at_least, "the players to go on")
+        empty_polls.clear()
+        wait_until(lambda: len(empty_polls) >= 2 or decisions() > at_least + 2 * IN_FLIGHT, "the players to stop")
+        return decisions()
+
+    monkeypatch.setattr(CollectorPool, "poll", counting)
+    return wait
+
+
+@pytest.fixture
+def watch(bench, monkeypatch, standstill):
+    """Holds the first update until `at_least` decisions are made and the players stand still.
 
     Returns the decisions by then, and for each update how many versions its oldest step lags behind.
     """
@@ -22,14 +47,9 @@ def watch(bench, monkeypatch):
     def learn(*flags, at_least, threaded):
         update, held, lags = PPOTrainer.update, [], []
 
-        def decisions():
-            return sum(len(episode_returns(path)) for path in bench.folder.glob("account-*"))
-
         def slow_update(trainer, work, step):
             if not held:
-                wait_until(lambda: decisions() >= at_least, "the players to go on")
-                time.sleep(0.7)  # long enough for thousands of decisions
-                held.append(decisions())
+                held.append(standstill(at_least))
             lags.append(trainer.version - work.records.version[work.steps.record].min())
             return update(trainer, work, step)
 
@@ -54,11 +74,11 @@ def test_overlap_lets_the_players_fill_one_more_buffer_and_no_more(watch):
     assert 1 <= max(lags) <= 2
 
 
-def test_players_stop_at_max_steps_even_if_an_update_is_still_running(bench, monkeypatch):
+def test_players_stop_at_max_steps_even_if_an_update_is_still_running(bench, monkeypatch, standstill):
     update = PPOTrainer.update
 
     def slow_update(trainer, work, step):
-        time.sleep(0.7)
+        standstill(400)
         return update(trainer, work, step)
 
     monkeypatch.setattr(PPOTrainer, "update", slow_update)

@@ -27,7 +27,7 @@ def answers(run, name, cues, output):
     return model.run([output], {tensor.name: feed[tensor.name] for tensor in model.get_inputs()})[0][:, 0]
 
 
-def ladder(run):
+def opponent_pool(run):
     return run.checkpoint("Duel")["fastagents"]["self_play"]
 
 
@@ -76,7 +76,7 @@ def test_elo_starts_where_it_is_told_and_rises_with_wins(run):
     assert ratings[0] == pytest.approx(1000, abs=30)
     assert ratings[-1] > 1050
     assert list(run.scalars("Duel")["Self-play/ELO"].values()) == pytest.approx(ratings, abs=1e-3)
-    assert run.status()["Duel"]["elo"] == ladder(run)["elo"] == pytest.approx(ratings[-1], abs=30)
+    assert run.status()["Duel"]["elo"] == opponent_pool(run)["elo"] == pytest.approx(ratings[-1], abs=30)
 
 
 def test_wins_draws_and_losses_add_up_to_the_mean_reward(run):
@@ -93,7 +93,7 @@ def test_wins_draws_and_losses_add_up_to_the_mean_reward(run):
 def test_resume_restores_the_rating_the_pool_and_whose_turn_it_is(run, bench):
     shutil.copytree(run.folder, bench.results / "run")
     resumed = bench.learn(duel(7100, save_steps=5000), "--resume", "--seed", 2, scene="Duel")
-    before, after = ladder(run), ladder(resumed)
+    before, after = opponent_pool(run), opponent_pool(resumed)
     assert before["learning_team"] == after["learning_team"] == 1
     assert resumed.account("reset") == []
     assert after["elo"] == pytest.approx(before["elo"], abs=20)
@@ -126,4 +126,6 @@ def test_a_pool_of_shared_critics_survives_an_added_reward_signal(bench):
     bench.learn(config, scene="Duel")
     config["behaviors"]["Duel"] |= {"max_steps": 900, "reward_signals": {"extrinsic": {}, "curiosity": {}}}
     resumed = bench.learn(config, "--resume", scene="Duel")
-    assert all("value_heads.value_heads.curiosity.bias" in member["weights"] for member in ladder(resumed)["pool"])
+    assert all(
+        "value_heads.value_heads.curiosity.bias" in member["weights"] for member in opponent_pool(resumed)["pool"]
+    )
