@@ -44,6 +44,10 @@ class Body(nn.Module):
         x, goals = self.observation_encoder.forward(obs)
         if actions is not None:
             x = torch.cat((x, actions), 1)
+        return self.mix(x, goals)
+
+    def mix(self, x: Tensor, goals: Sequence[Tensor]) -> Tensor:
+        """Returns the features for what the observation encoder has returned."""
         stack = self._body_endoder
         return stack.forward(x, joined(goals)) if isinstance(stack, GoalMLP) else stack.forward(x)
 

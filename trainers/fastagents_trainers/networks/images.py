@@ -10,12 +10,11 @@ from fastagents_comms.errors import UserError
 from fastagents_comms.specs import ObservationSpec
 from fastagents_trainers.networks.graph import FLOAT, Graph
 from fastagents_trainers.networks.layers import dense, even_slots
-from fastagents_trainers.settings import EncoderType
+from fastagents_trainers.settings import LEAST_SIDE, EncoderType
 
 LEAK = 0.01
 DENSE_GAIN = 1.41
 BYTE_SCALE = 1 / 255
-LEAST_SIDE = {"nature_cnn": 36, "simple": 20, "resnet": 15, "match3": 5, "fully_connected": 1}
 # (channels, kernel, stride)
 CONVOLUTIONS: dict[str, list[tuple[int, int, int]]] = {
     "simple": [(16, 8, 4), (32, 4, 2)],

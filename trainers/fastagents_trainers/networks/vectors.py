@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from fastagents_trainers.networks.graph import Graph
 
 LIMIT = 5.0
+_PRIOR_SHARE, _LEAST_PRIOR = 1e-6, 1e-12  # keep rounding errors in a constant value from being magnified
 
 
 class Normalizer(nn.Module):
@@ -38,6 +39,12 @@ class Normalizer(nn.Module):
             offsets *= real[:, None]
         self.running_mean += offsets.sum(0) / self.normalization_steps
         self.running_variance += offsets.mul_(x - self.running_mean).sum(0)
+
+    @torch.no_grad()
+    def start_from(self, x: Tensor) -> None:
+        """Replaces the first guess, a mean of 0 and a variance of 1, by one in the scale of these rows."""
+        self.running_mean.copy_(x[0])
+        self.running_variance.fill_(_PRIOR_SHARE * x.square().mean() + _LEAST_PRIOR)
 
     def write(self, graph: Graph, x: str) -> str:
         return graph.clip(graph.op("Div", graph.op("Sub", x, self.running_mean), self.deviation()), -LIMIT, LIMIT)

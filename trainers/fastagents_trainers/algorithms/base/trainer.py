@@ -37,6 +37,8 @@ class Setup:
     settings: TrainerSettings
     device: torch.device
     demonstrations: Mapping[str, Demonstrations] = field(default_factory=dict)  # by demo_path
+    players: int = 1
+    overlap: bool = False  # whether players run during updates
 
 
 class Trainer(ABC, Generic[Work]):
@@ -110,6 +112,9 @@ class Trainer(ABC, Generic[Work]):
 
     def start(self, step: int, resumed_from: Path | None) -> None:
         """Runs once before training, after any checkpoint is loaded. `resumed_from` is the behavior's folder."""
+
+    def note_new_lesson(self) -> None:
+        """Is told when a curriculum has changed the game, which may be during an update."""
 
     def save_data(self, folder: Path) -> None:
         """Writes, after each checkpoint, what is too large to go into it."""

@@ -25,6 +25,17 @@ class ReplayBatch(NamedTuple):
     memory: Tensor | None = None  # [sequences, memory size], as the policy had it when it acted
     critic_memory: Tensor | None = None
 
+    def single_steps(self, part: slice) -> "ReplayBatch":
+        """Returns some rows of a batch whose sequences are one step long."""
+        return self._make(
+            tuple(sensor[part] for sensor in column)
+            if isinstance(column, tuple)
+            else column[part]
+            if isinstance(column, Tensor)
+            else column
+            for column in self
+        )
+
     def for_signals(self) -> SignalBatch:
         return SignalBatch(self.obs, self.next_obs, self.continuous, self.discrete, self.done, self.reward, self.real)
 

@@ -55,6 +55,14 @@ class ReplayBuffer:
         """Returns random rows for `gather`, [3, sequences, length]. Many minibatches can be drawn at once."""
         return self._rows(self.ring.draw(self._rng, sequences), self.ring.sequence_length)
 
+    def draw_recent(self, sequences: int, length: int, steps: int) -> Tensor:
+        """Returns rows as `draw` does, from the newest `steps` and more of the newer among them."""
+        return self._rows(self.ring.draw_recent(self._rng, sequences, steps), length)
+
+    def outcomes(self, rows: Tensor) -> Tensor:
+        """Returns the reward and the true end of each of these rows, [sequences, length, 2]."""
+        return upload(self.store.columns["outcome"][rows[0]], self.device)
+
     def single_steps(self, slots: Ids) -> Tensor:
         """Returns the rows for `gather` of these steps, each as a sequence of its own."""
         return self._rows(slots, 1)

@@ -15,6 +15,7 @@ _BOOKKEEPING_BYTES = 48  # per slot, in the ring
 _SPARE_BYTES = 2**28
 _WAITING_AGENTS = 1024
 _SHARE_OF_GPU = 0.6  # the rest is left to the networks
+_SHARE_OF_TOTAL, _SHARE_OF_FREE = 0.15, 0.4  # of main memory, for a buffer that sizes itself
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -25,6 +26,12 @@ def slots_for(steps: int, row_bytes: int) -> int:
 
 def bytes_for(slots: int, row_bytes: int) -> int:
     return slots * (row_bytes + _BOOKKEEPING_BYTES)
+
+
+def steps_that_fit(row_bytes: int) -> int:
+    """Returns the size of a buffer that leaves most of the memory to the game and the desktop."""
+    total, free = _main_memory()
+    return int(min(total * _SHARE_OF_TOTAL, free * _SHARE_OF_FREE)) // bytes_for(1, row_bytes)
 
 
 def size_text(size: int) -> str:

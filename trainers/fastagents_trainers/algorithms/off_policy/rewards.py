@@ -23,6 +23,16 @@ class ReplayRewards(Rewards):
         """Returns the weight [rows, signals] of the next observation's value."""
         return (1 - batch.done[:, None] * self.stops_at_end) * self.gamma
 
+    def of_sequences(self, buffer: ReplayBuffer, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns rewards and discounts, [sequences, length, signals]. It reads observations only if signals do."""
+        reward, done = buffer.outcomes(rows).split(1, 2)
+        if self.learning:
+            passes = rows.split(max(1, _ROWS_PER_PASS // rows.shape[2]), 1)
+            reward = torch.cat([self.compute_rewards(buffer.gather(some)) for some in passes])
+        else:
+            reward = torch.cat([reward * signal.strength for signal in self._signals.values()], 2)
+        return reward.view(*rows.shape[1:], -1), (1 - done * self.stops_at_end) * self.gamma
+
     def report(self, experience: Experience, buffer: ReplayBuffer, slots: Ids) -> Report:
         """Returns the learned signals' totals for the episodes that end here. The run reports the extrinsic one."""
         report: Report = defaultdict(list)

@@ -104,6 +104,12 @@ class Ring:
         queue = self._starts if len(self._starts) else self.steps
         return queue[rng.integers(len(queue), size=count)]
 
+    def draw_recent(self, rng: np.random.Generator, count: int, steps: int) -> Ids:
+        """Draws as `draw` does from the newest `steps`, with a chance that falls in a straight line with age."""
+        queue = self._starts if len(self._starts) else self.steps
+        window = max(1, len(queue) * min(steps, len(self)) // len(self))
+        return queue[len(queue) - 1 - rng.integers(window, size=(2, count)).min(0)]
+
     def follow(self, first: Ids, length: int) -> Ids:
         """Returns [3, sequences, length]: each step's slot, its next record's, and 1 unless it is padding.
 

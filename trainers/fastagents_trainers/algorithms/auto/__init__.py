@@ -1,0 +1,1 @@
+"""`trainer_type: auto`: a replay learner for every action space, which needs no hyperparameters."""

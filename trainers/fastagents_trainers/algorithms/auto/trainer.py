@@ -1,0 +1,233 @@
+"""The trainer of `auto`: when it starts to learn, from which steps, and what it saves."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam
+
+from fastagents_comms.specs import BehaviorSpec
+from fastagents_trainers.algorithms.auto.demonstrations import as_experience
+from fastagents_trainers.algorithms.auto.networks import Critics
+from fastagents_trainers.algorithms.auto.pace import Pace
+from fastagents_trainers.algorithms.auto.returns import HORIZON, Returns, multi_step_returns
+from fastagents_trainers.algorithms.auto.settings import AutoHyperparameters
+from fastagents_trainers.algorithms.auto.update_step import UpdateStep
+from fastagents_trainers.algorithms.base.trainer import Report, Setup
+from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
+from fastagents_trainers.algorithms.off_policy.memory_budget import steps_that_fit
+from fastagents_trainers.algorithms.off_policy.replay_trainer import ReplayTrainer
+from fastagents_trainers.data.experience import Experience, Ids
+from fastagents_trainers.devices.capture import Captured
+from fastagents_trainers.devices.precision import has_fast_bfloat16
+from fastagents_trainers.networks import Actor
+from fastagents_trainers.networks.vectors import VectorEncoder
+from fastagents_trainers.settings import NetworkSettings
+
+logger = logging.getLogger(__name__)
+
+_ROUND = 256  # steps between two updates, for each player
+_LONGEST_ROUND = 1024
+_WARM_UP = 1500  # steps before a new policy learns
+_WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fewer steps than this
+_CRITIC_HEAD_START = 1000  # gradient steps before new critics may change a trained actor
+_KEPT_FROM_LAST_LESSON = 20_000  # steps, until the new lesson has as many of its own
+_LEAST_SEQUENCES = 16  # in a minibatch, with memory
+_SIGNAL_REPLAYS = 4  # how often curiosity, RND and GAIL learn from each step
+_REWARD_SIZE_DECAY = 0.9  # at each update
+
+
+class AutoTrainer(ReplayTrainer):
+    critics_with_memory = 1
+
+    def __init__(self, setup: Setup) -> None:
+        spec, settings, device = setup.spec, setup.settings, setup.device
+        assert isinstance(settings.hyperparameters, AutoHyperparameters)
+        self.hyper = hyper = settings.hyperparameters
+        network = settings.network_settings
+        super().__init__(setup, self.make_actor(spec, network), settings, hyper.batch_size, hyper.buffer_size)
+        self.sequences = max(self.sequences, _LEAST_SEQUENCES if network.memory else 1)
+        self.capacity = min(self.capacity, max(steps_that_fit(self.layout.row_bytes), _WARM_UP))
+        encoding, signals = self.actor.network_body.observation_encoder.size, len(self.signals)
+        self.critics = Critics(encoding, spec.action_spec, signals, network.hidden_units, self.actor.memory_size)
+        precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+        self.update_step = UpdateStep(self.actor, self.critics.to(device), hyper.learning_rate, precision)
+        self._step = Captured(self.update_step, device, "The gradient step of auto")
+        self.pace = Pace(hyper.steps_per_update, self.sequences * self.length, setup.players)
+        self._reward_size = torch.zeros(signals, device=device)  # the largest root mean square of late
+        self._moments: tuple[Tensor, Tensor] | None = None  # the mean and variance of the last update's targets
+        self._first_reward: float | None = None
+        self._rewards_differ = bool(self.rewards.learning)
+        self._is_trained = False  # whether the actor came from a checkpoint
+        self._actor_starts_at = 0  # in `gradient_steps`
+        self._lesson_began_at: int | None = None  # in `steps_seen`
+        self._collecting_since = math.inf
+
+    @staticmethod
+    def make_actor(spec: BehaviorSpec, network: NetworkSettings) -> Actor:
+        return Actor(spec, network, squashed=True)
+
+    @property
+    def steps_per_update(self) -> int:
+        return max(1, min(_ROUND * self.setup.players, _LONGEST_ROUND, self.capacity // 4))
+
+    @property
+    def warm_up_steps(self) -> int:
+        return min(_WARM_UP_WHEN_TRAINED if self._is_trained else _WARM_UP, self.capacity)
+
+    @property
+    def saves_buffer(self) -> bool:
+        return self.hyper.save_replay_buffer
+
+    def start(self, step: int, resumed_from: Path | None) -> None:
+        has_critics = bool(self.critics.deviation.all())
+        self._rewards_differ |= has_critics
+        if resumed_from is not None:
+            self._is_trained = has_critics  # or else it stopped before it had begun to learn
+        elif self._is_trained:
+            self._actor_starts_at = _CRITIC_HEAD_START
+        super().start(step, resumed_from)
+        if not len(self.buffer):
+            self._add_demonstrations()
+
+    def note_new_lesson(self) -> None:
+        self._lesson_began_at = self.steps_seen
+
+    def add(self, experience: Experience) -> None:
+        super().add(experience)
+        if self.queued_steps >= self.steps_per_update and self._collecting_since < math.inf:
+            self.pace.note_game(self.queued_steps, time.perf_counter() - self._collecting_since)
+            self._collecting_since = math.inf
+
+    def due(self, step: int) -> bool:
+        return self.queued_steps >= self.steps_per_update
+
+    def take(self) -> list[Experience]:
+        self._collecting_since = time.perf_counter() if self.setup.overlap else math.inf
+        return super().take()
+
+    def update(self, work: list[Experience], step: int) -> Report:
+        began = time.perf_counter()
+        report, slots = self.store(work)
+        if len(self.buffer) >= self.warm_up_steps:
+            report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
+            if self._rewards_differ and (count := self.pace.take(len(slots))):
+                report |= self._train(count)
+                self.pace.note_learning(count, time.perf_counter() - began)
+        if self.cloning:
+            report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
+        if not self.setup.overlap:
+            self._collecting_since = time.perf_counter()
+        self.version += 1
+        return report
+
+    def store(self, work: list[Experience]) -> tuple[Report, Ids]:
+        report, slots = super().store(work)
+        if len(slots):
+            reward, _ = self.rewards.of_sequences(self.buffer, self.buffer.single_steps(slots))
+            self._reward_size = reward.square().mean((0, 1)).sqrt().nan_to_num(0, 0).maximum(self._reward_size)
+        for experience in work if not self._rewards_differ else ():
+            self._look_at_rewards(experience)
+        return report, slots
+
+    def normalize(self, obs: Sequence[Tensor]) -> None:
+        for encoder, rows in zip(self.actor.network_body.processors, obs, strict=True):
+            normalizer = encoder.normalizer if isinstance(encoder, VectorEncoder) else None
+            if normalizer is not None and rows.numel() and not self.version and normalizer.normalization_steps == 1:
+                normalizer.start_from(rows)
+        super().normalize(obs)
+
+    def draw(self, sequences: int) -> Tensor:
+        """Draws recent steps more often, and after a change of lesson leaves out most of what came before."""
+        steps = self.capacity
+        if self._lesson_began_at is not None:
+            steps = max(self.steps_seen - self._lesson_began_at, _KEPT_FROM_LAST_LESSON)
+        return self.buffer.draw_recent(sequences, self.length if self.actor.memory_size else HORIZON, steps)
+
+    def benchmark_steps(self, experience: Experience, count: int) -> Callable[[], object]:
+        self.store([experience])
+        return lambda: self._train(count)
+
+    def modules(self) -> dict[str, nn.Module | Adam]:
+        return {
+            "Policy": self.actor,
+            "Optimizer:auto_critics": self.critics,
+            **self.update_step.optimizers(),
+            **self.signal_modules(),
+        }
+
+    def extra_state(self) -> dict[str, Any]:
+        return super().extra_state() | {"log_entropy_coefficient": self.update_step.log_coefficient}
+
+    def load_extra_state(self, state: Mapping[str, Any]) -> None:
+        super().load_extra_state(state)
+        self._is_trained = True
+        if "log_entropy_coefficient" in state:
+            self.update_step.log_coefficient.copy_(state["log_entropy_coefficient"])
+
+    @cached_property
+    def useful_threads(self) -> int:
+        """Small networks on vectors gain nothing from a second thread, which the game can use better."""
+        return max(1, super().useful_threads // 2)
+
+    def _look_at_rewards(self, experience: Experience) -> None:
+        """While every step earns the same, all policies are as good, and a random one is likeliest to find a reward."""
+        steps = experience.steps
+        if len(reward := steps.reward + steps.group_reward):
+            self._first_reward = float(reward[0]) if self._first_reward is None else self._first_reward
+            ends_matter = self._first_reward != 0 and (steps.done & ~steps.interrupted).any()
+            self._rewards_differ |= bool(ends_matter or (reward != np.float32(self._first_reward)).any())
+
+    def _add_demonstrations(self) -> None:
+        if "extrinsic" not in self.signals:
+            return
+        for path, recorded in self.setup.demonstrations.items():
+            if recorded.reward.any() and not recorded.action_fault:
+                _, slots = self.store([as_experience(recorded, self.layout)])
+                logger.info("The replay buffer starts with %d steps from %s.", len(slots), path)
+
+    def _train(self, count: int) -> Report:
+        critics, totals, taken = self.critics, torch.zeros((), device=self.setup.device), 0
+        mean, variance = self._moments or (critics.mean.clone(), critics.deviation.square())
+        critics.rescale(mean, variance, self._reward_size)
+        self._reward_size *= _REWARD_SIZE_DECAY
+        self.update_step.begin_update(count)
+        for rows, batch, returns in self._minibatches(count):
+            number = self.gradient_steps + taken
+            turn = number // 2 % len(critics.online) if number % 2 else None
+            statistics, memory = self._step(batch, returns, turn, number >= self._actor_starts_at)
+            if memory is not None:
+                self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
+            totals, taken = totals + statistics, taken + 1
+        if not taken:
+            return {}
+        self.gradient_steps += taken
+        loss, mean, square = (totals / taken).split((1, critics.signals, critics.signals))
+        values = critics.mean + mean * critics.deviation
+        variance = (square - mean.square()).clamp(min=0) * critics.deviation.square()
+        self._moments = (values, variance) if totals.isfinite().all() else None
+        tags = [f"Policy/{name.capitalize()} Value" for name in self.signals]
+        report = {tag: [value] for tag, value in zip(tags, values.tolist(), strict=True)}
+        if self.setup.spec.action_spec.continuous_size:
+            report["Policy/Continuous Entropy Coeff"] = [self.update_step.log_coefficient.exp().item()]
+        return report | {"Losses/Value Loss": loss.tolist(), "Policy/Steps Per Update": [self.pace.steps_per_update]}
+
+    def _minibatches(self, count: int) -> Iterator[tuple[Tensor, ReplayBatch, Returns]]:
+        """Gathers several minibatches at once where they are small. Without memory, a row spans `HORIZON` steps."""
+        for _, rows in self.draws(range(count), 1 if self.actor.memory_size else self.minibatches_per_gather):
+            reward, discount = self.rewards.of_sequences(self.buffer, rows)
+            returns = multi_step_returns(reward, discount, rows[2].to(reward.device))
+            if self.actor.memory_size:
+                yield rows, self.buffer.gather(rows), Returns(*(part.flatten(0, 1) for part in returns))
+                continue
+            batch = self.buffer.gather(torch.stack((rows[0, :, :1], rows[1, :, -1:], rows[2, :, :1])))
+            for start in range(0, rows.shape[1], self.sequences):
+                part = slice(start, start + self.sequences)
+                yield rows[:, part, :1], batch.single_steps(part), Returns(*(column[part, 0] for column in returns))
