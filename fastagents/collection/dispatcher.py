@@ -153,17 +153,18 @@ class Dispatcher:
                 return False
         for rows in turn.step.agents:
             if (policy := self._policies.get(rows.brain.key)) is None:
-                self._announce([r.brain for r in turn.step.agents if r.brain.key not in self._policies], turn.session)
+                self._announce([r for r in turn.step.agents if r.brain.key not in self._policies], turn.session)
                 return False
             if rows.decisions and policy.command.record and not self._buffers[rows.brain.behavior].may_decide:
                 return False
         return True
 
-    def _announce(self, brains: list[Brain], session: Session) -> None:
-        if new := tuple(brain for brain in brains if brain.key not in self._announced):
+    def _announce(self, agents: list[AgentRows], session: Session) -> None:
+        if new := tuple(rows.brain for rows in agents if rows.brain.key not in self._announced):
             assert session.conversation.hello is not None
             self._announced.update(brain.key for brain in new)
-            self._emit(NewBehaviors(new, session.conversation.hello.package_version))
+            in_groups = frozenset(rows.brain.behavior for rows in agents if any(rows.group_id))
+            self._emit(NewBehaviors(new, session.conversation.hello.package_version, in_groups))
 
     def _act(self, turns: list[Turn]) -> None:
         batches: dict[Policy, list[tuple[Turn, AgentRows, _OpenStream]]] = {}

@@ -156,6 +156,7 @@ class NewBehaviors:
 
     brains: tuple[Brain, ...]
     package_version: str
+    in_groups: frozenset[str] = frozenset()  # the behaviors whose first agents belong to a group
 
 
 @dataclass(frozen=True, slots=True)

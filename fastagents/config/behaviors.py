@@ -7,8 +7,14 @@ from fastagents.config.document import to_plain
 from fastagents.config.hints import choices
 from fastagents.config.node import Node
 from fastagents.config.sections import build, check_keys, keys_of
-from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings
-from fastagents_trainers.settings import REWARD_SIGNALS, Hyperparameters, RewardSignalSettings, TrainerSettings
+from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings, switched
+from fastagents_trainers.settings import (
+    REWARD_SIGNALS,
+    Hyperparameters,
+    NetworkSettings,
+    RewardSignalSettings,
+    TrainerSettings,
+)
 
 # Left empty, these are switched off. Any other empty section changes nothing.
 _SWITCHES = ("memory", "self_play", "behavioral_cloning")
@@ -23,8 +29,12 @@ def read_behavior(section: Node, defaults: TrainerSettings | None = None) -> Tra
     section = section.holding(entries)
     check_keys(section, keys_of(TrainerSettings))
     if defaults is not None:
+        if (own := section.at("trainer_type").text.lower()) in ALGORITHMS and ALGORITHMS[own].adapt:
+            defaults = switched(defaults, own)  # it chooses for itself what the defaults chose for another algorithm
         section = _merge(_inherit(to_plain(defaults), section), section)
     trainer_type = _trainer_type(section)
+    if (network := ALGORITHMS[trainer_type].network) != NetworkSettings():
+        section = _merge(_inherit({"network_settings": to_plain(network)}, section), section)
     hyperparameters = _hyperparameters(section.at("hyperparameters"), trainer_type)
     settings = build(
         TrainerSettings,
@@ -82,6 +92,8 @@ def _hyperparameters(section: Node, trainer_type: str) -> Hyperparameters:
             fix = (
                 "It comes from default_settings: remove that section, or give it the same trainer_type."
                 if node.inherited
+                else f"Remove the whole hyperparameters section, which {trainer_type} does not need."
+                if ALGORITHMS[trainer_type].adapt
                 else "Remove it, or change trainer_type."
             )
             raise node.error(f"this is a hyperparameter of {' and '.join(owners)}, not of {trainer_type}. {fix}")

@@ -10,7 +10,7 @@ from fastagents.config.curricula import read_parameters, warn_of_unlisted_behavi
 from fastagents.config.durations import read_duration
 from fastagents.config.flags import CommandLine, Typed
 from fastagents.config.flat_format import is_flat, upgrade
-from fastagents.config.lookup import made_deterministic
+from fastagents.config.lookup import with_flags
 from fastagents.config.node import Node
 from fastagents.config.obstacles import find_cluster_obstacles, find_obstacles
 from fastagents.config.options import EnvSettings, OwnSettings, RunOptions
@@ -85,13 +85,17 @@ def _read_options(root: Node) -> RunOptions:
         environment_parameters=read_parameters,
         fastagents=lambda section: build(OwnSettings, section, cpu_limit=_cpu_limit, max_time=read_duration),
     )
-    if not options.deterministic:
-        return options
-    return replace(
+    options = replace(
         options,
-        default_settings=defaults and made_deterministic(defaults),
-        behaviors={name: made_deterministic(settings) for name, settings in options.behaviors.items()},
+        default_settings=defaults and with_flags(defaults, options),
+        behaviors={name: with_flags(settings, options) for name, settings in options.behaviors.items()},
     )
+    every = [*options.behaviors.values(), *filter(None, [options.default_settings])]
+    is_pinned = any(getattr(settings.hyperparameters, "is_pinned", False) for settings in every)
+    if is_pinned and options.env_settings.seed != -1 and options.env_settings.num_envs == 1:
+        # Whoever pins the pace and the seed wants the run to repeat, which it does only if the player pauses.
+        return replace(options, fastagents=replace(options.fastagents, pacing=options.fastagents.pacing or "sync"))
+    return options
 
 
 def _behaviors(section: Node, defaults: TrainerSettings | None) -> dict[str, TrainerSettings]:

@@ -7,7 +7,7 @@ from fastagents.config.hints import did_you_mean, listing
 from fastagents.config.obstacles import find_obstacles
 from fastagents.config.options import RunOptions
 from fastagents_comms.errors import UserError
-from fastagents_trainers.algorithms.registry import default_settings
+from fastagents_trainers.algorithms.registry import default_settings, switched
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger("fastagents")
@@ -30,8 +30,13 @@ def settings_for(options: RunOptions, behavior_name: str) -> TrainerSettings:
             f"{listing(options.behaviors) or 'none'}.{did_you_mean(behavior_name, options.behaviors)} "
             f"Make a name under 'behaviors:' match it, letter case included, or add default_settings."
         )
-    return made_deterministic(settings) if options.deterministic else settings
+    return with_flags(settings, options)
 
 
-def made_deterministic(settings: TrainerSettings) -> TrainerSettings:
-    return replace(settings, network_settings=replace(settings.network_settings, deterministic=True))
+def with_flags(settings: TrainerSettings, options: RunOptions) -> TrainerSettings:
+    """Applies the flags that change every behavior."""
+    if options.auto:
+        settings = switched(settings, "auto")
+    if options.deterministic:
+        settings = replace(settings, network_settings=replace(settings.network_settings, deterministic=True))
+    return settings

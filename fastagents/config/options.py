@@ -183,6 +183,7 @@ class RunOptions:
     debug: Annotated[bool, Flag("log in detail, and show the players' output")] = False
     fastagents: OwnSettings = OwnSettings()
     deterministic: Annotated[bool, NoKey(), Flag("make every behavior take its most likely action")] = False
+    auto: Annotated[bool, NoKey(), Flag("train every behavior with trainer_type auto")] = False
     config_path: Annotated[str | None, NoKey()] = field(default=None, compare=False)
     typed: Annotated[frozenset[tuple[str, ...]], NoKey()] = field(default=frozenset(), compare=False)
 

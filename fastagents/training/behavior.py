@@ -45,6 +45,9 @@ class Behavior:
                 self.board.count(experience.episodes, self.step, training=self.training)
         self._teams.receive(collected, self.step, self.board.stats)
 
+    def lesson_changed(self) -> None:
+        """Is called when a curriculum has changed the game."""
+
     def editor_left(self) -> None:
         """Is called when Play is stopped, or the editor crashes."""
 

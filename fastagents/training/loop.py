@@ -152,7 +152,8 @@ class Training:
         name, layout = brain.behavior, options.fastagents.image_layout
         paths = set(demo_paths(settings).values())
         demos = {path: load_demonstrations(path, brain.spec, spec.package, layout) for path in paths}
-        setup = Setup(brain.spec, brain.byte_images, settings, CPU, demos)
+        overlap = overlaps(options.fastagents, settings)
+        setup = Setup(brain.spec, brain.byte_images, settings, CPU, demos, self._pool.players, overlap)
         device = self._placement.learner(name, setup)
         with using(device):
             trainer = trainer_class(settings.trainer_type)(replace(setup, device=device))
@@ -173,5 +174,4 @@ class Training:
         )
         teams = self._matchmaker.teams_of(brain, settings, learner, step, checkpointer.resumed_extras)
         board = Scoreboard(name, settings, self._curricula, self._timers, step, groups=trainer.trains_groups)
-        overlap = overlaps(options.fastagents, settings)
         return TrainedBehavior(trainer, learner, checkpointer, teams, board, self._timers, overlap=overlap)

@@ -13,6 +13,7 @@ from fastagents.training.behavior import Behavior
 from fastagents_comms.agents import Brain
 from fastagents_comms.specs import parse_version
 from fastagents_trainers.algorithms.policy_spec import PolicySpec
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
@@ -57,6 +58,9 @@ class BehaviorRegistry(Generic[B]):
         package, newcomers = parse_version(event.package_version) or _UNKNOWN_PACKAGE, []
         for name, brain in {brain.behavior: brain for brain in brains if brain.behavior not in self._behaviors}.items():
             settings = settings_for(self._options, name)
+            if adapt := ALGORITHMS[asked := settings.trainer_type].adapt:
+                settings, reason = adapt(settings, brain.spec, name in event.in_groups)
+                logger.info("Under trainer_type %s, %s %s.", asked, name, reason)
             spec = PolicySpec(name, settings.trainer_type, brain.spec, settings.network_settings, package)
             newcomers.append(Newcomer(brain, settings, spec))
         for brain, settings, _ in newcomers:

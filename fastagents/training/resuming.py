@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from fastagents.config import RunOptions, settings_for
+from fastagents.config.lookup import with_flags
 from fastagents.monitoring.progress import BehaviorProgress, Progress
 from fastagents.results.exporting import policy_spec_of, write_models
 from fastagents.results.folder import RunFolder
@@ -11,7 +12,7 @@ from fastagents.results.names import model_path
 from fastagents.results.recovery import FoundCheckpoint, behavior_folders, last_checkpoint
 from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
-from fastagents_trainers.algorithms.registry import default_settings
+from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings
 
 logger = logging.getLogger(__name__)
 
@@ -52,9 +53,13 @@ def _is_finished(found: FoundCheckpoint, options: RunOptions) -> bool:
     policy_spec = policy_spec_of(found)
     unlisted = options.default_settings or (None if options.config_path else default_settings())
     settings = options.behaviors.get(policy_spec.behavior, unlisted)
-    return (
-        settings is not None
-        and found.checkpoint.step > settings.max_steps
-        and settings.trainer_type == policy_spec.trainer_type
-        and replace(settings.network_settings, deterministic=policy_spec.network.deterministic) == policy_spec.network
+    if settings is None or found.checkpoint.step <= settings.max_steps:
+        return False
+    settings = with_flags(settings, options)
+    adapt = ALGORITHMS[settings.trainer_type].adapt
+    candidates = [adapt(settings, policy_spec.spec, groups)[0] for groups in (False, True)] if adapt else [settings]
+    return any(
+        one.trainer_type == policy_spec.trainer_type
+        and replace(one.network_settings, deterministic=policy_spec.network.deterministic) == policy_spec.network
+        for one in candidates
     )

@@ -136,6 +136,8 @@ class Supervisor:
             if change := self._curricula.advance(behavior.name, experience.episodes.reward, progress, batch.messages):
                 commands: list[Command] = [SetParameters(self._curricula.frames())]
                 self._pool.send([*commands, Reset()] if change.require_reset else commands)
+                for other in self._behaviors:
+                    other.lesson_changed()
 
     def _add_stats(self, event: GameStats) -> None:
         for behavior in self._behaviors:

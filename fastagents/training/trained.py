@@ -93,6 +93,9 @@ class TrainedBehavior(Behavior):
             if self.training or wants_last_steps:
                 self.trainer.add(experience)
 
+    def lesson_changed(self) -> None:
+        self.trainer.note_new_lesson()
+
     def editor_left(self) -> None:
         self._export_wanted = True
 

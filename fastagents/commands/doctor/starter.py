@@ -9,12 +9,13 @@ import yaml
 from fastagents.commands.doctor.survey import SeenBehavior, Survey
 from fastagents.commands.doctor.wording import describe_behavior
 from fastagents.config.schema import SHIPPED
-from fastagents_trainers.settings import EncoderType
+from fastagents_trainers.settings.encoders import image_encoder
 
 _COMMENT_COLUMN = 38
 _LONGEST_KEY = 1000  # YAML wants a "?" before longer ones
 _TEAM_CHANGE = 100_000
 _SWAPS_PER_TURN = 10
+_MEMORY, _MEMORY_NOTE = "# memory: {sequence_length: 32}", "if the agent must remember what it no longer sees"
 
 
 def starting_config(survey: Survey) -> str:
@@ -30,23 +31,31 @@ def starting_config(survey: Survey) -> str:
     return "\n".join(lines)
 
 
-def image_encoder(sides: Sequence[int]) -> tuple[EncoderType, str]:
-    """Chooses the one encoder that serves all of a behavior's images, and returns it with the reason."""
-    least = min(sides)
-    if least >= 20:
-        return "simple", "resnet sees more and is much slower"
-    if least >= 5 and max(sides) <= 20:  # match3 never shrinks an image, so a large one would give a huge layer
-        return "match3", f"for small grids: simple needs 20 pixels a side, and one has {least}"
-    if least >= 15:
-        return "resnet", f"simple needs 20 pixels a side, and one has {least}"
-    return "fully_connected", f"the others do not suit these sizes: one side has only {least} pixels"
-
-
 def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
+    """Groups and opponents get the settings of an on-policy trainer written out, and any other game gets auto."""
+    yield from _on_policy(seen, opponents) if opponents or seen.largest_group else _auto()
+    yield _line(2, "reward_signals:")
+    yield _line(3, "extrinsic:")
+    yield _line(4, "gamma: 0.99", "looks about 1 / (1 - gamma) decisions ahead")
+    if not seen.rewarded:
+        yield _line(3, "# curiosity: {strength: 0.02}", "random play found no reward; this rewards exploring")
+    if opponents:
+        yield from _self_play(seen, opponents)
+
+
+def _auto() -> Iterator[str]:
+    yield _line(2, "trainer_type: auto", "needs the fewest steps; use ppo if mlagents-learn must read this file")
+    yield _line(2, "max_steps: 500000", "decisions of all agents; Ctrl+C also saves")
+    yield _line(2, "summary_freq: 5000", "steps between reports")
+    yield _line(2, "network_settings:")
+    yield _line(3, "hidden_units: 128", "more for harder tasks")
+    yield _line(3, _MEMORY, _MEMORY_NOTE)
+
+
+def _on_policy(seen: SeenBehavior, opponents: float) -> Iterator[str]:
     sensors, actions = seen.spec.observation_specs, seen.spec.action_spec
     numbers = sum(sensor.shape[0] for sensor in sensors if len(sensor.shape) == 1)
     is_large = numbers > 100 or actions.continuous_size > 8
-    is_hard = is_large or bool(opponents or seen.largest_group) or any(len(sensor.shape) == 3 for sensor in sensors)
     batch_size = (256 if actions.continuous_size else 128) * (4 if is_large or opponents else 1)
     # With many agents, a smaller buffer would hold only a few steps of each.
     batches = min(max(16, math.ceil(32 * seen.agents / batch_size)), 64)
@@ -54,9 +63,9 @@ def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
     if seen.largest_group:
         yield _line(2, "trainer_type: poca", "these agents are in groups, whose rewards only poca learns from")
     else:
-        yield _line(2, "trainer_type: ppo", "sac needs fewer steps, which pays if the game is slow")
-    yield _line(2, f"max_steps: {5_000_000 if is_hard else 1_000_000}", "decisions of all agents; Ctrl+C also saves")
-    yield _line(2, f"summary_freq: {20_000 if is_hard else 10_000}", "steps between reports")
+        yield _line(2, "trainer_type: ppo", "it learns from fresh games only, which suits opponents that change")
+    yield _line(2, "max_steps: 5000000", "decisions of all agents; Ctrl+C also saves")
+    yield _line(2, "summary_freq: 20000", "steps between reports")
     yield _line(2, "time_horizon: 64", "steps before the rest of an episode's reward is estimated")
     yield _line(2, "hyperparameters:")
     kind = "continuous actions need more than discrete ones" if actions.continuous_size else "few, for discrete actions"
@@ -69,13 +78,6 @@ def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
         yield _line(3, "learning_rate_schedule: linear", "falls to zero at max_steps, or constant")
     yield _line(3, "beta: 5.0e-3", "raise it if Policy/Entropy drops before the reward rises")
     yield from _network(seen, is_large)
-    yield _line(2, "reward_signals:")
-    yield _line(3, "extrinsic:")
-    yield _line(4, "gamma: 0.99", "looks about 1 / (1 - gamma) decisions ahead")
-    if not seen.rewarded:
-        yield _line(3, "# curiosity: {strength: 0.02}", "random play found no reward; this rewards exploring")
-    if opponents:
-        yield from _self_play(seen, opponents)
 
 
 def _network(seen: SeenBehavior, is_large: bool) -> Iterator[str]:
@@ -93,7 +95,7 @@ def _network(seen: SeenBehavior, is_large: bool) -> Iterator[str]:
     if sides := [side for sensor in sensors if len(sensor.shape) == 3 for side in sensor.shape[1:]]:
         encoder, reason = image_encoder(sides)
         yield _line(3, f"vis_encode_type: {encoder}", reason)
-    yield _line(3, "# memory: {sequence_length: 32}", "if the agent must remember what it no longer sees")
+    yield _line(3, _MEMORY, _MEMORY_NOTE)
 
 
 def _self_play(seen: SeenBehavior, opponents: float) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -11,11 +12,12 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
 from fastagents.commands.doctor.shell import command_line
-from fastagents.commands.doctor.starter import image_encoder, starting_config
+from fastagents.commands.doctor.starter import starting_config
 from fastagents.commands.doctor.survey import SeenBehavior, Survey, Team
 from fastagents.config import load, parse_flags
 from fastagents.config.schema import SHIPPED
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
+from fastagents_trainers.settings.encoders import LEAST_SIDE, image_encoder
 from harness import Bench
 
 
@@ -24,6 +26,10 @@ def seen(name="A", shapes=((4,),), continuous=0, teams=None, sensor="sensor", pe
     spec = BehaviorSpec(sensors, ActionSpec(continuous, () if continuous else (3,)))
     teams = {number: Team(None, agents) for number, agents in (teams or {0: 8}).items()}
     return SeenBehavior(name, spec, teams, peaks=dict.fromkeys(range(len(shapes)), peak))
+
+
+def grouped(*arguments, **keywords):
+    return replace(seen(*arguments, **keywords), largest_group=2)
 
 
 def loaded(path):
@@ -50,7 +56,7 @@ def test_the_built_in_scene_learns_with_what_is_written(run, place):
     assert code == 0
     assert console.splitlines()[-1].split()[:5] == ["fastagents-learn", "config.yaml", "--run-id", "first", "--demo"]
     assert (place / "config.yaml").read_text().startswith(f"# yaml-language-server: $schema={SHIPPED.as_uri()}\n")
-    assert list(loaded(place / "config.yaml")) == ["Roller"]
+    assert {name: one.trainer_type for name, one in loaded(place / "config.yaml").items()} == {"Roller": "auto"}
     flags = ["--stop-at-reward", -0.5]  # random play earns about -0.9
     training = Bench(place).learn(place / "config.yaml", *flags, scene="fastagents.demo.roller:Roller")
     assert training.mean_return("Roller") > -0.6 and training.step("Roller") < 150_000
@@ -79,10 +85,10 @@ def test_only_opponents_get_self_play_and_swaps_follow_their_numbers(written):
 
 def test_sizes_follow_actions_observations_and_agents(written):
     behaviors = written(
-        seen("Discrete"),
-        seen("Continuous", continuous=2, peak=7),
-        seen("Walker", shapes=[(243,)], continuous=39),
-        seen("Crowd", teams={0: 200}),
+        grouped("Discrete"),
+        grouped("Continuous", continuous=2, peak=7),
+        grouped("Walker", shapes=[(243,)], continuous=39),
+        grouped("Crowd", teams={0: 200}),
     ).values()
     assert [one.hyperparameters.batch_size for one in behaviors] == [128, 256, 1024, 128]
     assert [one.hyperparameters.buffer_size for one in behaviors] == [2048, 4096, 16384, 6400]
@@ -91,12 +97,10 @@ def test_sizes_follow_actions_observations_and_agents(written):
 
 
 def test_the_encoder_fits_every_image(written):
-    from fastagents_trainers.networks.images import LEAST_SIDE
-
     for side in range(1, 40):
         assert all(LEAST_SIDE[image_encoder([side, other])[0]] <= side for other in (side, 84))
     images = [[(3, 20, 84)], [(5, 8, 8)], [(3, 84, 84), (1, 16, 16)], [(3, 84, 84), (1, 8, 8)]]
-    behaviors = written(*(seen(f"B{index}", shapes) for index, shapes in enumerate(images))).values()
+    behaviors = written(*(grouped(f"B{index}", shapes) for index, shapes in enumerate(images))).values()
     encoders = [one.network_settings.vis_encode_type for one in behaviors]
     assert encoders == ["simple", "match3", "resnet", "fully_connected"]
 

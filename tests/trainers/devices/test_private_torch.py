@@ -89,3 +89,13 @@ def test_the_backward_kernels_agree_with_autograd(backward, function, takes_outp
 def test_onednn_computes_a_linear_layer():
     x, weight, bias = torch.randn(4, 3), torch.randn(2, 3), torch.randn(2)
     assert_close(private_torch.onednn_linear(x, weight, bias), F.linear(x, weight, bias))
+
+
+def test_layer_norm_and_relu_kernels_agree_with_autograd():
+    x, gradient = torch.randn(3, 5, requires_grad=True), torch.randn(3, 5)
+    expected = F.layer_norm(x, (5,)).relu()
+    y, mean, spread = private_torch.layer_norm(x.detach(), [5], None, None, 1e-5)
+    assert_close(y.relu(), expected)
+    inner = private_torch.relu_backward(gradient, y.relu(), 0)
+    result = private_torch.layer_norm_backward(inner, x.detach(), [5], mean, spread, None, None, [True, False, False])
+    assert_close(result[0], torch.autograd.grad(expected, x, gradient)[0])

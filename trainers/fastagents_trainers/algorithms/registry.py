@@ -1,7 +1,7 @@
 """This table lists the algorithms. It names trainers by path, so that reading a config never imports torch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -52,3 +52,15 @@ def default_settings(trainer_type: str = TrainerSettings.trainer_type, **changes
     algorithm = ALGORITHMS[trainer_type]
     keys: dict[str, Any] = {"network_settings": algorithm.network, **changes}
     return TrainerSettings(trainer_type, hyperparameters=algorithm.hyperparameters(), **keys)
+
+
+def switched(settings: TrainerSettings, trainer_type: str) -> TrainerSettings:
+    """Returns the settings for another algorithm, with its own hyperparameters and size of network."""
+    if settings.trainer_type == trainer_type:
+        return settings
+    algorithm, old = ALGORITHMS[trainer_type], settings.network_settings
+    network = replace(
+        algorithm.network, memory=old.memory, vis_encode_type=old.vis_encode_type, deterministic=old.deterministic
+    )
+    hyperparameters = algorithm.hyperparameters()
+    return replace(settings, trainer_type=trainer_type, hyperparameters=hyperparameters, network_settings=network)

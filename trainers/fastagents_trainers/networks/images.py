@@ -10,7 +10,8 @@ from fastagents_comms.errors import UserError
 from fastagents_comms.specs import ObservationSpec
 from fastagents_trainers.networks.graph import FLOAT, Graph
 from fastagents_trainers.networks.layers import dense, even_slots
-from fastagents_trainers.settings import LEAST_SIDE, EncoderType
+from fastagents_trainers.settings import EncoderType
+from fastagents_trainers.settings.encoders import LEAST_SIDE
 
 LEAK = 0.01
 DENSE_GAIN = 1.41

@@ -12,7 +12,6 @@ RATE_HELP = "Size of each gradient step. Lower it if the reward jumps about or c
 RATE_SCHEDULE_HELP = "linear lowers the learning rate to zero at max_steps; constant keeps it."
 
 EncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
-LEAST_SIDE = {"nature_cnn": 36, "simple": 20, "resnet": 15, "match3": 5, "fully_connected": 1}  # of an image
 ConditioningType = Literal["hyper", "none"]
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparameters
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
-from fastagents_trainers.settings import LEAST_SIDE, NetworkSettings, TrainerSettings
+from fastagents_trainers.settings import NetworkSettings, TrainerSettings
+from fastagents_trainers.settings.encoders import image_encoder
 from fastagents_trainers.settings.rules import Count, Positive, Schedule
 
 if TYPE_CHECKING:  # it imports numpy, which the help of a command should not wait for
@@ -33,6 +34,10 @@ class AutoHyperparameters:
     }
 
     @property
+    def is_pinned(self) -> bool:
+        return self.steps_per_update is not None
+
+    @property
     def learning_rate_schedule(self) -> Schedule:
         return "constant"
 
@@ -40,9 +45,9 @@ class AutoHyperparameters:
 def adapt(settings: TrainerSettings, spec: "BehaviorSpec", has_groups: bool) -> tuple[TrainerSettings, str]:
     """Returns the settings with which this game is trained, and a sentence that says what was chosen and why."""
     sensors, network = spec.observation_specs, settings.network_settings
-    side = min((min(sensor.shape[1:]) for sensor in sensors if len(sensor.shape) == 3), default=None)
-    if side is not None and side < LEAST_SIDE["simple"] and network.vis_encode_type == "simple":
-        network = replace(network, vis_encode_type="match3" if side >= LEAST_SIDE["match3"] else "fully_connected")
+    sides = [side for sensor in sensors if len(sensor.shape) == 3 for side in sensor.shape[1:]]
+    if sides and network.vis_encode_type == NETWORK.vis_encode_type:
+        network = replace(network, vis_encode_type=image_encoder(sides)[0])
     settings = replace(settings, network_settings=network)
     if has_groups:
         reason = "trains with poca, because its agents are in groups and poca finds what each adds to its group"

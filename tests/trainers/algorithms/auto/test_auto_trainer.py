@@ -1,0 +1,155 @@
+"""When auto learns, from which steps, and how much."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
+from fastagents_trainers.algorithms.auto import trainer as auto
+from fastagents_trainers.algorithms.auto.pace import Pace
+from fastagents_trainers.algorithms.auto.settings import adapt
+from fastagents_trainers.algorithms.base import state
+from fastagents_trainers.algorithms.registry import default_settings
+from fastagents_trainers.data.assembly import Assembler
+from fastagents_trainers.settings import CloningSettings, GAILSettings, RewardSignalSettings, SelfPlaySettings
+from made_records import make_records, vector_spec
+from recordings import recording, saved_and_loaded
+from replay_games import Noise, make_trainer, tensors_of
+
+SPEC = vector_spec(continuous=1, branches=(3,))
+PINNED = {"steps_per_update": 10}
+
+
+@pytest.fixture(autouse=True)
+def short_warm_up(monkeypatch):
+    monkeypatch.setattr(auto, "_WARM_UP", 50)
+    monkeypatch.setattr(auto, "_WARM_UP_WHEN_TRAINED", 150)
+    monkeypatch.setattr(auto, "has_fast_bfloat16", lambda _: False)
+
+
+def learn(trainer, *batches):
+    assembler = Assembler()
+    for records in batches:
+        trainer.add(assembler.add(records))
+        trainer.update(trainer.take(), 0)
+    return trainer
+
+
+@pytest.mark.parametrize(("rewards", "observations"), [(1024, 1), (1 / 1024, 1), (1, 1024), (1, 1 / 16)])
+def test_the_scale_of_rewards_and_observations_changes_nothing(rewards, observations):
+    def acting(reward_scale, observation_scale):
+        batches = [make_records(100, SPEC, seed=seed) for seed in range(2)]
+        batches = [replace(b, reward=b.reward * reward_scale, obs=(b.obs[0] * observation_scale,)) for b in batches]
+        trainer = learn(make_trainer("auto", SPEC, PINNED, {"normalize": True}), *batches)
+        assert trainer.gradient_steps == 19
+        return trainer.actor.network_body.features([torch.from_numpy(batches[0].obs[0])])
+
+    assert_close(acting(rewards, observations), acting(1, 1), atol=1e-3, rtol=1e-3)
+
+
+def test_max_steps_changes_nothing():
+    short, endless = (
+        tensors_of(learn(make_trainer("auto", SPEC, PINNED, max_steps=steps), make_records(100, SPEC)))
+        for steps in (200, 5 * 10**20)
+    )
+    assert_close(short, endless, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("reward", "ends", "learns"),
+    [(0, True, False), (-1, False, False), (-1, True, True), ([0] * 99 + [1], False, True)],
+)
+def test_it_stays_random_while_every_policy_earns_the_same(reward, ends, learns):
+    records = make_records(100, SPEC, reward=np.broadcast_to(reward, 100), done=ends & (np.arange(100) % 9 == 8))
+    assert bool(learn(make_trainer("auto", SPEC, PINNED), records).gradient_steps) is learns
+
+
+def test_recent_steps_are_drawn_more_and_an_old_lesson_is_left_behind(monkeypatch):
+    monkeypatch.setattr(auto, "_KEPT_FROM_LAST_LESSON", 100)
+    trainer = make_trainer("auto", SPEC, {"steps_per_update": 1e9})
+    learn(trainer, make_records(301, SPEC, reward=np.arange(301)))
+
+    def drawn():
+        return trainer.buffer.outcomes(trainer.draw(20_000))[:, 0, 0]
+
+    assert (drawn() > 150).float().mean() == pytest.approx(0.75, abs=0.02)
+    trainer.note_new_lesson()
+    assert drawn().min() == 201
+
+
+def test_a_resume_keeps_every_tensor_and_waits_for_a_wider_buffer(tmp_path):
+    first, second = (make_trainer("auto", SPEC, PINNED) for _ in range(2))
+    Noise(first).update(100)
+    assert not state.load(second.modules(), saved_and_loaded(state.save(first.modules())))
+    second.load_extra_state(saved_and_loaded(state.on_cpu(first.extra_state())))
+    second.start(100, tmp_path)
+    assert_close(tensors_of(second), tensors_of(first))
+    assert second.update_step.log_coefficient == first.update_step.log_coefficient
+    game = Noise(second, 100)
+    assert not game.update(100) and "Losses/Value Loss" in game.update(100)
+
+
+def test_new_critics_leave_a_trained_actor_alone_at_first():
+    trainer = make_trainer("auto", SPEC, PINNED)
+    trainer.load_extra_state({})
+    trainer.start(0, None)
+    before = trainer.weights()
+    Noise(trainer).update(250)
+    assert trainer.gradient_steps
+    assert_close(trainer.weights(), before)
+
+
+@pytest.mark.parametrize("reward", [0.0, 1.0])
+def test_demonstrations_with_rewards_seed_the_buffer_and_imitation_runs(reward):
+    shown = recording(SPEC, [torch.randn(30, 3)], torch.rand(30, 1), torch.full((30, 1), 2), np.arange(30) % 10 == 9)
+    signals = {"extrinsic": RewardSignalSettings(), "gail": GAILSettings(demo_path="play")}
+    demos = {"play": replace(shown, reward=shown.reward + reward)}
+    cloning = CloningSettings("play")
+    trainer = make_trainer("auto", SPEC, PINNED, demos=demos, reward_signals=signals, behavioral_cloning=cloning)
+    trainer.start(0, None)
+    assert len(trainer.buffer) == 30 * reward
+    if reward:
+        batch = trainer.buffer.gather(trainer.buffer.draw(200))
+        assert (batch.discrete == 2).all() and (batch.reward == 1).all() and 0 < batch.done.mean() < 0.25
+    report = Noise(trainer).update(100)
+    assert {"Losses/Pretraining Loss", "Losses/GAIL Loss", "Policy/Gail Value"} <= report.keys()
+
+
+def test_the_buffer_shrinks_to_the_memory(monkeypatch):
+    monkeypatch.setattr("fastagents_trainers.algorithms.off_policy.memory_budget._main_memory", lambda: (10**7, 10**7))
+    assert 1000 < make_trainer("auto", SPEC, {"buffer_size": 10**6}).capacity < 20_000
+
+
+@pytest.mark.parametrize(
+    ("game_ms", "gradient_ms", "players", "expected"),
+    [(0.1, 3.5, 1, 5), (2.5, 4, 1, 2), (100, 4, 1, 1), (0.1, 500, 1, 32), (0.1, 3.5, 4, 20)],
+    ids=["fast game", "slow game", "upper bound", "lower bound", "four players"],
+)
+def test_the_pace_follows_the_game_and_the_machine(game_ms, gradient_ms, players, expected, caplog):
+    pace = Pace(None, 256, players)
+    with caplog.at_level(logging.INFO):
+        for update in range(12):
+            pace.note_game(100, 60 if update == 5 else game_ms / 10)  # the editor is paused once
+            pace.note_learning(10, gradient_ms / 100)
+    assert pace.steps_per_update == pytest.approx(expected)
+    assert sum(pace.take(3) for _ in range(320)) == pytest.approx(960 / expected, abs=1)
+    assert [f"steps_per_update: {expected:.1f}" in message for message in caplog.messages] == [True]
+
+
+def test_a_pinned_pace_ignores_the_clock():
+    pace = Pace(2.5, 256, 1)
+    pace.note_game(1, 1), pace.note_learning(1, 1e-6)
+    assert pace.take(10) == 4
+
+
+def test_it_hands_groups_and_self_play_on_and_suits_the_encoder_to_a_small_grid():
+    settings, rivals = default_settings("auto"), default_settings("auto", self_play=SelfPlaySettings())
+    chosen = [adapt(one, SPEC, groups)[0] for one in (settings, rivals) for groups in (False, True)]
+    assert [one.trainer_type for one in chosen] == ["auto", "poca", "ppo", "poca"]
+    assert {one.hyperparameters.learning_rate_schedule for one in chosen} == {"constant"}
+    grid = BehaviorSpec([ObservationSpec((2, 8, 8), (), ObservationType.DEFAULT, "Grid")], ActionSpec(1, ()))
+    assert adapt(settings, grid, False)[0].network_settings.vis_encode_type == "match3"
