@@ -42,7 +42,7 @@ def pin_to_cores(cores: float) -> bool:
     return False
 
 
-class Governor:
+class CpuThrottle:
     """Tells when players must pause for the run's average CPU use to stay within its cores."""
 
     def __init__(self, cores: float, cpu_s: Callable[[], float], clock: Callable[[], float] = time.monotonic) -> None:

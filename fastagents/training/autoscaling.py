@@ -9,7 +9,7 @@ import psutil
 from fastagents.collection.pool import CollectorPool
 from fastagents.config.options import OwnSettings
 from fastagents.monitoring.meter import Totals
-from fastagents.system.cpu_limit import Governor
+from fastagents.system.cpu_limit import CpuThrottle
 from fastagents.system.plan import Plan
 from fastagents.system.usage import UsageMonitor
 from fastagents.training.division import Division
@@ -31,16 +31,16 @@ class Autoscaler:
         pool: CollectorPool,
         usage: UsageMonitor,
         speed: SpeedMonitor,
-        governor: Governor | None,
+        throttle: CpuThrottle | None,
     ) -> None:
-        """A `governor` is given only where pinning cannot keep `--cpu-limit`."""
+        """A `throttle` is given only where pinning cannot keep `--cpu-limit`."""
         self.resting = False
         self._own = own
         self._plan = plan
         self._pool = pool
         self._usage = usage
         self._speed = speed
-        self._governor = governor
+        self._throttle = throttle
         self._growth = Growth() if own.auto_envs and own.ray is None else None  # a cluster is filled from the start
         self._division = Division(plan.cores) if own.collectors is None and own.ray is None else None
         self._grown_at = Totals()
@@ -55,7 +55,7 @@ class Autoscaler:
                 self._grow(self._growth)
             elif self._division:
                 self._advise(self._division)
-        self.resting = self._governor is not None and self._governor.must_rest()
+        self.resting = self._throttle is not None and self._throttle.must_rest()
 
     def learner_threads(self, useful: int, overlap: bool) -> int:
         """With overlap, a learner that players have had to wait for gets its share of the CPU time, in cores."""

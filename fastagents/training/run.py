@@ -22,7 +22,7 @@ from fastagents.results.folder import RunFolder
 from fastagents.results.plugins import Plugins
 from fastagents.results.status import Status
 from fastagents.results.timers import Timers
-from fastagents.system.cpu_limit import Governor, pin_to_cores
+from fastagents.system.cpu_limit import CpuThrottle, pin_to_cores
 from fastagents.system.plan import make_plan, plan_for_cluster
 from fastagents.system.stopping import StopRequest, stop_requests
 from fastagents.system.usage import UsageMonitor
@@ -93,7 +93,7 @@ def _train(
         resources.enter_context(stop_requests(inbox.put))
         pinned = plan.cpu_limit is None or pin_to_cores(plan.cpu_limit)
         usage = resources.enter_context(UsageMonitor())
-        governor = Governor(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not pinned else None
+        throttle = CpuThrottle(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not pinned else None
         if own.ray is None:
             pool = local_pool(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
         elif remote := cluster_pool(options, seed, folder.player_logs, curricula.frames(), inbox, resources):
@@ -130,7 +130,7 @@ def _train(
         curricula.announce()
         plugins = resources.enter_context(closing(Plugins(options, folder.path)))
         speed = SpeedMonitor(pool, usage, plan.cpu_limit or plan.cores)
-        autoscaler = Autoscaler(own, plan, pool, usage, speed, governor)
+        autoscaler = Autoscaler(own, plan, pool, usage, speed, throttle)
         kind = Inference if options.checkpoint_settings.inference else Training
         loop = kind(options, folder, status, timers, curricula, pool, placement, seed)
         loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, speed, autoscaler, publisher))

@@ -10,7 +10,7 @@ from fastagents.config import load, parse_flags
 from fastagents.monitoring.bottleneck import Report
 from fastagents.monitoring.meter import Meter, Totals
 from fastagents.monitoring.speedometer import Speedometer, speed_remark
-from fastagents.system.cpu_limit import Governor
+from fastagents.system.cpu_limit import CpuThrottle
 from fastagents.system.usage import Usage
 from fastagents.training.division import Division
 from fastagents.training.growth import Growth
@@ -94,11 +94,11 @@ def test_auto_leaves_memory_to_spare():
     assert grow(lambda players: 100 * players, spare_mb=lambda players: 1000 - 100 * players) == 9
 
 
-def test_the_governor_holds_the_average_to_its_cores():
+def test_the_throttle_holds_the_average_to_its_cores():
     clock, used = Clock(), Clock()
-    governor = Governor(1.5, used, clock)
+    throttle = CpuThrottle(1.5, used, clock)
     for _ in range(1000):
-        used.now += 0.0 if governor.must_rest() else 0.4
+        used.now += 0.0 if throttle.must_rest() else 0.4
         clock.now += 0.1
     assert used.now / clock.now == pytest.approx(1.5, rel=0.01)
 
