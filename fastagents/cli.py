@@ -1,6 +1,7 @@
 """The commands `fastagents-learn` and `fastagents`. Heavy modules are imported only once they are needed."""
 
 import argparse
+import logging
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
@@ -66,5 +67,13 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 
 def _run(path: str, argv: Sequence[str]) -> int:
+    """Runs a command with the console set up, and shows a UserError as one message."""
+    from fastagents_comms.errors import UserError
+
     command: Command = pkgutil.resolve_name(path)
-    return command(argv)
+    console.configure(debug=False)
+    try:
+        return command(argv)
+    except UserError as error:
+        logging.getLogger("fastagents").error("%s", error)
+        return 1

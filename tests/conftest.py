@@ -1,3 +1,4 @@
+import logging
 import shutil
 
 import pytest
@@ -20,6 +21,17 @@ def one_seeded_thread():
     torch.manual_seed(0)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(autouse=True)
+def no_console_left():
+    """A command sets up the console's loggers, which later tests must find as they were."""
+    loggers = map(logging.getLogger, ("fastagents", "fastagents_comms", "fastagents_trainers"))
+    before = [(logger, logger.level, list(logger.handlers)) for logger in loggers]
+    yield
+    for logger, level, handlers in before:
+        logger.setLevel(level)
+        logger.handlers = handlers
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ Ray ends its process when the head or this machine's node is gone. The learner i
 
 import contextlib
 import os
-import signal
 import threading
 import traceback
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from fastagents.cluster.messages import Job
 from fastagents.collection.messages import Ended, Stop
 from fastagents.config.cluster import FEW_TRIES, RAY_SETTINGS, last_line, own_ip_towards, parse_address, refusal
-from fastagents.system.stopping import STOP_SIGNALS
+from fastagents.system.stopping import ignore_stop_signals
 from fastagents_comms.errors import UserError
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ class _Driver:
         self._hosts: HostPool | None = None
 
     def run(self) -> None:
-        _ignore_stop_signals()
+        ignore_stop_signals()
         os.environ.update(_SETTINGS)
         if not self._job.options.debug:  # Ray's native code writes to the console
             with open(os.devnull, "wb") as nowhere:
@@ -68,7 +67,7 @@ class _Driver:
             ray.init(str(head), log_to_driver=self._job.options.debug)
         except Exception as error:
             raise refusal(head, error) from None
-        _ignore_stop_signals()  # Ray has set a handler of its own
+        ignore_stop_signals()  # Ray has set a handler of its own
         self._hosts = HostPool(self._job, self._emit)
         self._hosts.start()
         self._hosts.supervise()
@@ -99,9 +98,3 @@ class _Driver:
     def _emit(self, message: Any) -> None:
         with self._sending, contextlib.suppress(OSError):
             self._pipe.send(message)
-
-
-def _ignore_stop_signals() -> None:
-    """Ignores Ctrl+C and other stop signals, because the learner decides when the run stops."""
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: None)

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
 from fastagents.monitoring.nodes import Node
 from fastagents.system.cpu_limit import lower_priority
-from fastagents.system.stopping import STOP_SIGNALS
+from fastagents.system.stopping import ignore_stop_signals
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}
@@ -103,8 +103,7 @@ def inherited(variables: dict[str, str]) -> Iterator[None]:
 
 
 def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
-    for number in STOP_SIGNALS:  # stopping is the supervisor's decision
-        signal.signal(number, lambda *_: None)
+    ignore_stop_signals()
     if plan.low_priority:
         lower_priority()
 

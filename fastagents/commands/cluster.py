@@ -22,7 +22,6 @@ from fastagents.config.cluster import (
     parse_address,
     require_ray,
 )
-from fastagents.monitoring import console
 from fastagents.system.plan import usable_cores
 from fastagents.system.stopping import stop_requests
 from fastagents_comms.errors import UserError
@@ -37,7 +36,6 @@ _QUIT_S = 10
 
 def cluster(argv: Sequence[str]) -> int:
     options = _parser().parse_args(argv)
-    console.configure(debug=False)
     if options.copy_builds:
         os.environ[COPY_BUILDS] = "1"
     try:
@@ -61,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     for role, run in ((head, _head), (join, _join), (local, _local)):
         role.set_defaults(run=run)
         holder = "each worker" if role is local else "this node"
-        text = f"how many players {holder} has room for (default: one for each core)"
+        text = f"how many players {holder} can run (default: one for each core)"
         role.add_argument("--players", type=_count, default=usable_cores(), metavar="N", help=text)
         role.add_argument("--copy-builds", action="store_true", help="never run a build from a shared path")
         if role is not join:
@@ -99,7 +97,11 @@ def _run(options: argparse.Namespace, head: Address, ip: str, *, is_head: bool) 
 
     def ready() -> None:
         logger.info(
-            "Node %s (process %d) %s, with room for %d players.", options.name, os.getpid(), _READY, options.players
+            "Node %s (process %d) %s, with a capacity of %d players.",
+            options.name,
+            os.getpid(),
+            _READY,
+            options.players,
         )
         if ipaddress.ip_address(ip).is_loopback:
             return

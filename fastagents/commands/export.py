@@ -1,13 +1,8 @@
 """The command line of `fastagents export`."""
 
 import argparse
-import logging
 from collections.abc import Sequence
 from pathlib import Path
-
-from fastagents.monitoring import console
-
-logger = logging.getLogger(__name__)
 
 HELP = "write the models of a run or of a checkpoint, without Unity"
 
@@ -21,7 +16,6 @@ def export(argv: Sequence[str]) -> int:
     parser.add_argument("--output", type=Path, metavar="PATH", help="an .onnx file or a folder (default: in the run)")
     flags = parser.parse_args(argv)
 
-    from fastagents_comms.errors import UserError
     from fastagents_comms.specs import parse_version
 
     package = None if flags.package is None else parse_version(f"{flags.package}.0")
@@ -30,10 +24,5 @@ def export(argv: Sequence[str]) -> int:
 
     from fastagents.results import exporting
 
-    console.configure(debug=False)
-    try:
-        exporting.export(flags.run, flags.results_dir, flags.behavior, package, flags.output)
-    except UserError as error:
-        logger.error("%s", error)
-        return 1
+    exporting.export(flags.run, flags.results_dir, flags.behavior, package, flags.output)
     return 0

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +9,7 @@ from pathlib import Path
 from fastagents.commands.doctor.findings import failed_topics, show
 from fastagents.commands.doctor.shell import command_line
 from fastagents.commands.doctor.target import Target, add_target_flags, parse_with_target
-from fastagents.monitoring import console
 from fastagents_comms.errors import UserError
-
-logger = logging.getLogger(__name__)
 
 
 def init(argv: Sequence[str]) -> int:
@@ -22,15 +18,7 @@ def init(argv: Sequence[str]) -> int:
     parser.add_argument("--force", action="store_true", help="replace that file if it exists")
     add_target_flags(parser, required=True)
     flags, target = parse_with_target(parser, argv)
-    console.configure(debug=False)
-    try:
-        return _init(target, flags.output, force=flags.force)
-    except UserError as error:
-        logger.error("%s", error)
-        return 1
-
-
-def _init(target: Target, output: Path, *, force: bool) -> int:
+    output, force = flags.output, flags.force
     if os.path.isdir(output):
         raise UserError(f"{output} is a folder. Give --output the name of a file, such as {output / 'config.yaml'}.")
     if os.path.lexists(output) and not force:

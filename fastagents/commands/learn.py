@@ -16,25 +16,16 @@ logger = logging.getLogger("fastagents")
 
 def learn(argv: Sequence[str]) -> int:
     command = parse_flags(argv, description="Train the agents of a Unity build, or of the editor in play mode.")
-    try:
-        loaded = load(command)
-    except UserError as error:
-        console.configure(debug=False)
-        logger.error("%s", error)
-        return 1
+    loaded = load(command)
     console.configure(debug=loaded.options.debug)
     for warning in loaded.warnings:
         logger.warning("%s", warning)
-    try:
-        if loaded.obstacles:
-            raise UserError("\n".join(loaded.obstacles))
+    if loaded.obstacles:
+        raise UserError("\n".join(loaded.obstacles))
 
-        from fastagents.training.run import train
+    from fastagents.training.run import train
 
-        train(loaded.options)
-    except UserError as error:
-        logger.error("%s", error)
-        return 1
+    train(loaded.options)
     return 0
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastagents.config.schema import SHIPPED, schema_text
-from fastagents.monitoring import console
 
 
 def schema(argv: Sequence[str]) -> int:
@@ -15,7 +14,6 @@ def schema(argv: Sequence[str]) -> int:
     parser.add_argument("--path", action="store_true", help="only print where the installed copy is")
     flags = parser.parse_args(argv)
     if flags.path:
-        console.configure(debug=False)
         print(SHIPPED)
     elif flags.output is None:
         print(schema_text(), end="")

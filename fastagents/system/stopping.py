@@ -16,6 +16,12 @@ class StopRequest:
     """Asks the run to save, export and end."""
 
 
+def ignore_stop_signals() -> None:
+    """Leaves the decision to stop to the main process. Unlike SIG_IGN, an empty handler is not inherited by players."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+
+
 @contextmanager
 def stop_requests(deliver: Callable[[StopRequest], None]) -> Iterator[None]:
     """Delivers stop signals as requests during the block. One that is ignored, as under nohup, stays ignored."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from fastagents.commands.doctor.findings import Finding, Verdict, counted, failed_topics, show, skipped
 from fastagents.commands.doctor.target import Target, add_target_flags, parse_with_target
-from fastagents.monitoring import console
 
 _NOT_NEEDED_TO_PLAY = {"Python", "Results", "onnx", "onnxruntime", "rich", "tensorboard", "torch"}
 
@@ -23,7 +22,6 @@ def doctor(argv: Sequence[str]) -> int:
     from fastagents.commands.doctor.installation import check_installation
     from fastagents.commands.doctor.machine import check_hardware, check_ports, check_results_folder
 
-    console.configure(debug=False)
     findings = show(check_installation())
     findings += show(
         [skipped("Cores, memory", "psutil must work first.")]

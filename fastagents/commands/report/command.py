@@ -5,8 +5,6 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from fastagents.monitoring import console
-
 logger = logging.getLogger(__name__)
 
 HELP = "plot and compare runs, of fastagents or of mlagents-learn, on one HTML page"
@@ -30,20 +28,15 @@ def report(argv: Sequence[str]) -> int:
     from fastagents.commands.report import content, discovery, output, page, runs
     from fastagents_comms.errors import UserError
 
-    console.configure(debug=False)
-    try:
-        locations = discovery.find_runs(flags.runs, flags.results_dir)
-        target = output.choose_target(flags.output, force=flags.force)
-        read = [runs.read_run(location) for location in locations]
-        for run in read:
-            for warning in run.warnings:
-                logger.warning("%s: %s", run.label, warning)
-        if not any(run.behaviors for run in read):
-            raise UserError("There is nothing to plot. Try again after the first 'Step:' line, or lower summary_freq.")
-        output.write(target, page.render(content.build_content(read)))
-    except UserError as error:
-        logger.error("%s", error)
-        return 1
+    locations = discovery.find_runs(flags.runs, flags.results_dir)
+    target = output.choose_target(flags.output, force=flags.force)
+    read = [runs.read_run(location) for location in locations]
+    for run in read:
+        for warning in run.warnings:
+            logger.warning("%s: %s", run.label, warning)
+    if not any(run.behaviors for run in read):
+        raise UserError("There is nothing to plot. Try again after the first 'Step:' line, or lower summary_freq.")
+    output.write(target, page.render(content.build_content(read)))
     logger.info("Wrote %s", target)
     if flags.open and not webbrowser.open(target.as_uri()):
         logger.warning("No browser could be started. Open the file yourself.")
