@@ -26,12 +26,13 @@ Result = dict[str, Any]
 
 OURS = [str(Path(sysconfig.get_path("scripts"), "fastagents-learn"))]
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+MLAGENTS = Path.home() / ".cache" / "mlagents-peer"
 CAVEAT = (
     "An instant player flatters these ratios. In real runs Unity takes 25 to 67% of a one-player run, "
     "so training in the editor gains about 2x at most."
 )
-COLUMNS = ["Case", "Config", "Players", "Steps", "Peer steps/s", "Our steps/s", "Ratio"]
-COLUMNS += ["CPU s, peer / ours", "Peak MB, peer / ours", "Mean of the return curve, peer / ours", "Stolen"]
+COLUMNS = ["Case", "Config", "Players", "Steps", "mlagents steps/s", "Our steps/s", "Ratio"]
+COLUMNS += [*(f"{name}, mlagents / ours" for name in ("CPU s", "Peak MB", "Mean of the return curve")), "Stolen"]
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -100,16 +101,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; default: all but learn-*")
     parser.add_argument("--shared", type=Path, default=SHARED)
-    parser.add_argument(
-        "--peer", type=Path, default=Path.home() / ".cache" / "mlagents-peer", help="installed if absent"
-    )
+    parser.add_argument("--mlagents", type=Path, default=MLAGENTS, help="its environment, installed if absent")
     parser.add_argument("--steps", type=int, help="shorten both trainers' runs to this max_steps")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
         parser.error(f"there is no case {', '.join(unknown)}")
     if not (options.shared / "player").is_dir():
         parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
-    mlagents = find_mlagents(options.peer, options.shared)
+    mlagents = find_mlagents(options.mlagents, options.shared)
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)
     for name in options.cases or SPEED:

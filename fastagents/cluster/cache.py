@@ -51,7 +51,7 @@ class Cache:
         if (free := shutil.disk_usage(self._scratch).free) < build.size:
             raise UserError(
                 f"The build takes {build.size / 1e6:,.0f} MB, and {self._builds} has {free / 1e6:,.0f} MB free. "
-                f"Make room, or set {CACHE} on that node to another folder."
+                f"Free space, or set {CACHE} on that node to another folder."
             )
         return IncomingBuild(build, self.scratch(), self._builds / digest)
 

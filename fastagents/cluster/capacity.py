@@ -35,7 +35,7 @@ class Capacity:
     def too_small(self, players: int, capacity: int, why: str) -> UserError:
         rule = "each node's --players" if self._resource == PLAYER_RESOURCE else "one player for each of Ray's CPUs"
         return UserError(
-            f"The cluster has room for {capacity} of {players} players ({rule}){why}. Lower --num-envs, add a node, or "
+            f"The cluster can run {capacity} of {players} players ({rule}){why}. Lower --num-envs, add a node, or "
             "start nodes with 'fastagents cluster' and a higher --players."
         )
 

@@ -56,7 +56,7 @@ def _on_disk(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]
             return method(*arguments, **named)
         except OSError as error:
             raise UserError(
-                f"Cannot write to {cache_folder()}: {error.strerror}. Make room, or set {CACHE} on that node to "
+                f"Cannot write to {cache_folder()}: {error.strerror}. Free space, or set {CACHE} on that node to "
                 "another folder."
             ) from None
 

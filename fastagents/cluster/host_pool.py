@@ -89,7 +89,7 @@ class HostPool:
             alone_since = None if self._links else alone_since or time.monotonic()
             if alone_since and time.monotonic() - alone_since > patience_s:
                 raise UserError(
-                    f"No node has had room for a player for {patience_s} s (--timeout-wait). Start the nodes again, "
+                    f"No node could take a player for {patience_s} s (--timeout-wait). Start the nodes again, "
                     "and go on with --resume."
                 )
 
@@ -191,7 +191,7 @@ class HostPool:
             self._emit(
                 Caution(
                     f"Node {link.name} was lost, with {len(link.workers)} player(s). They start again as soon as a "
-                    f"node has room. Until then, {others} go on."
+                    f"node has capacity. Until then, {others} go on."
                 )
             )
             for collector in link.collectors:

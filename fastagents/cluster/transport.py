@@ -14,7 +14,7 @@ from fastagents.cluster.driver import CLOSING_S, drive
 from fastagents.cluster.messages import CommandBatch, HostChanged, Job, PackedEvents
 from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, SampleBatch, SetPolicy, Stop
 from fastagents.collection.transport import LOSS_DELAY_S, ONE_THREAD, inherited
-from fastagents.monitoring.nodes import Node, NodeLoad
+from fastagents.monitoring.nodes import NodeLoad, NodeStats
 
 
 class ClusterCollectors:
@@ -24,7 +24,7 @@ class ClusterCollectors:
         self.acting_pipes: queue.SimpleQueue[Any] = queue.SimpleQueue()  # stays empty: no step crosses the network
         self._deliver = deliver
         self._lock = threading.Lock()
-        self._nodes: dict[int, Node] = {}  # by host
+        self._nodes: dict[int, NodeStats] = {}  # by host
         self._hosts: dict[int, int] = {}  # by collector
         self._stopped = False
         context = multiprocessing.get_context("spawn")
@@ -46,7 +46,7 @@ class ClusterCollectors:
                     self._nodes[host].weights_bytes += size
         self._write(CommandBatch(commands, list(collectors), time.monotonic()))
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeStats]:
         with self._lock:
             return [replace(node) for _, node in sorted(self._nodes.items())]
 
@@ -75,7 +75,7 @@ class ClusterCollectors:
     def _take(self, message: PackedEvents | HostChanged | Event) -> None:
         if isinstance(message, HostChanged):
             with self._lock:
-                node = self._nodes.setdefault(message.host, Node(message.name))
+                node = self._nodes.setdefault(message.host, NodeStats(message.name))
                 node.players, node.lost = message.players, message.lost
         elif isinstance(message, PackedEvents):
             self._unpack(message)

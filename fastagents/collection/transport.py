@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
-from fastagents.monitoring.nodes import Node
+from fastagents.monitoring.nodes import NodeStats
 from fastagents.system.cpu_limit import lower_priority
 from fastagents.system.stopping import ignore_stop_signals
 
@@ -32,7 +32,7 @@ class Transport(Protocol):
     def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
         """Each gets its commands in the order of the calls. Those for a collector that is gone are dropped."""
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeStats]:
         """The other machines that have run collectors."""
 
 
@@ -63,7 +63,7 @@ class LocalCollectors:
                 with contextlib.suppress(OSError):  # its reader reports a dead collector
                     pipe.send(commands)
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeStats]:
         return []
 
     def close(self) -> None:

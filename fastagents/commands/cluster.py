@@ -97,7 +97,7 @@ def _run(options: argparse.Namespace, head: Address, ip: str, *, is_head: bool) 
 
     def ready() -> None:
         logger.info(
-            "Node %s (process %d) %s, with a capacity of %d players.",
+            "Node %s (process %d) %s, for up to %d players.",
             options.name,
             os.getpid(),
             _READY,

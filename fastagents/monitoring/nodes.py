@@ -24,7 +24,9 @@ class NodeLoad:
 
 
 @dataclass(slots=True)
-class Node:
+class NodeStats:
+    """What one node has given to a run so far."""
+
     name: str
     players: int = 0
     lost: bool = False
@@ -34,7 +36,7 @@ class Node:
     load: NodeLoad = NodeLoad()
 
 
-def network_seconds(nodes: Sequence[Node]) -> float:
+def network_seconds(nodes: Sequence[NodeStats]) -> float:
     """Returns the nodes' mean wait for the network, each weighted by its share of the steps."""
     return sum(node.load.network_s * node.steps for node in nodes) / max(1, sum(node.steps for node in nodes))
 
@@ -58,7 +60,7 @@ class NodeReport:
     others_share: float = 0.0  # what other programs took of the cores
 
     @classmethod
-    def of(cls, node: Node, totals: Totals) -> "NodeReport":
+    def of(cls, node: NodeStats, totals: Totals) -> "NodeReport":
         load, seconds = node.load, totals.seconds
         return cls(
             name=node.name,

@@ -206,6 +206,6 @@ class RunFolder:
 
 def _unwritable(path: Path, cause: str | None) -> UserError:
     return UserError(
-        f"Cannot write to {path}: {cause}. Nothing that the run learns could be saved. Make it writable or make room, "
+        f"Cannot write to {path}: {cause}. Nothing that the run learns could be saved. Make it writable or free space, "
         "or copy the run to another --results-dir."
     )

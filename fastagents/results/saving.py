@@ -105,7 +105,7 @@ class CheckpointFiles:
         if not (older := self._own_entries()[:-1]):
             return False
         self._drop(older[:1])
-        logger.warning("The disk is full, so %s was deleted to make room.", self._file(older[0]["steps"], "pt"))
+        logger.warning("The disk is full, so %s was deleted to free space.", self._file(older[0]["steps"], "pt"))
         return True
 
     def _keep_foreign_checkpoint(self, weights: Path) -> None:

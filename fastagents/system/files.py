@@ -24,7 +24,7 @@ class WriteError(UserError):
 
     def __init__(self, path: Path, error: OSError) -> None:
         super().__init__(
-            f"Cannot write {path}: {error.strerror}. Earlier files are intact. Make room, or close what holds the file."
+            f"Cannot write {path}: {error.strerror}. Earlier files are intact. Free space, or close what holds it."
         )
         self.disk_is_full = error.errno in _FULL
 

@@ -9,7 +9,7 @@ from fastagents.cluster.stalls import Stalls
 from fastagents.collection.messages import Credit, SampleBatch
 from fastagents.monitoring.bottleneck import Report
 from fastagents.monitoring.meter import Totals
-from fastagents.monitoring.nodes import Node, NodeLoad, NodeReport, network_seconds
+from fastagents.monitoring.nodes import NodeLoad, NodeReport, NodeStats, network_seconds
 from harness import files_under
 
 PAUSE = Credit("A", limit=0, chunk=10)
@@ -70,8 +70,8 @@ def test_in_lock_step_each_delivery_waits_and_collectors_are_averaged():
 
 def test_the_networks_share_comes_out_of_the_players_and_its_node_is_named():
     nodes = [
-        Node("near", 4, steps=100, load=NodeLoad(network_s=2)),
-        Node("far", 4, steps=300, load=NodeLoad(network_s=6)),
+        NodeStats("near", 4, steps=100, load=NodeLoad(network_s=2)),
+        NodeStats("far", 4, steps=300, load=NodeLoad(network_s=6)),
     ]
     totals = Totals(400, collecting_s=8, learning_s=2, collector_s=1, network_s=network_seconds(nodes))
     shares = totals.shares()
@@ -85,11 +85,11 @@ def test_the_networks_share_comes_out_of_the_players_and_its_node_is_named():
 
 @pytest.mark.parametrize(("cpu_share", "idle_cores"), [(0.75, 0), (0.375, 8)])
 def test_a_node_that_rests_only_during_updates_has_no_idle_core(cpu_share, idle_cores):
-    node = Node("attic", 32, load=NodeLoad(16, cpu_share, free_cores=16))
+    node = NodeStats("attic", 32, load=NodeLoad(16, cpu_share, free_cores=16))
     assert NodeReport.of(node, Totals(400, collecting_s=6, learning_s=2)).idle_cores == idle_cores
 
 
 def test_a_node_whose_cores_other_programs_took_is_named():
-    node = NodeReport.of(Node("attic", 8, load=NodeLoad(16, 0.25, free_cores=4)), Totals(400, collecting_s=8))
+    node = NodeReport.of(NodeStats("attic", 8, load=NodeLoad(16, 0.25, free_cores=4)), Totals(400, collecting_s=8))
     report = Report(40, {"players": 1}, 0, 16, 10, {}, {}, None, None, "cpu", 8, 2, False, False, nodes=(node,))
     assert "other programs took 75% of the CPU of node attic" in report.advice

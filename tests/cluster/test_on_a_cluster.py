@@ -23,7 +23,7 @@ from harness import Bench, behavior, free_ports, is_alive, player_environment, p
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason='needs Ray: pip install ".[ray]"')
 
-ROOM = 3  # on each of the two workers
+CAPACITY = 3  # on each of the two workers
 PICK = {"behaviors": {"Pick": behavior()}}
 ENDLESS = {"behaviors": {"Pick": behavior(max_steps=10**9)}}
 
@@ -61,7 +61,7 @@ def cluster():
     port = free_ports()
     shared = {"RAY_AUTH_TOKEN": secrets.token_hex(), "RAY_TMPDIR": str(folder)}
     own = {"FASTAGENTS_CACHE": str(folder / "cache"), "WHERE": "node", "RAY_AUTH_MODE": "disabled"}
-    command = [sys.executable, "-m", "fastagents", "cluster", "local", f"--port={port}", f"--players={ROOM}"]
+    command = [sys.executable, "-m", "fastagents", "cluster", "local", f"--port={port}", f"--players={CAPACITY}"]
     with (
         mock.patch.dict(os.environ, shared),
         subprocess.Popen(
@@ -102,7 +102,7 @@ def test_the_cluster_listens_only_on_loopback_and_runs_no_reporting_server(clust
     assert not [process for process in cluster.processes() if any("dashboard.py" in word for word in process.cmdline())]
 
 
-def test_a_curriculum_is_learnt_on_all_the_free_room_and_each_node_is_reported(cluster, bench, monkeypatch):
+def test_a_curriculum_is_learnt_on_all_the_free_capacity_and_each_node_is_reported(cluster, bench, monkeypatch):
     update, of_run, libraries = PPOTrainer.update, [], set()
 
     def look_and_update(trainer, work, step):
@@ -126,7 +126,7 @@ def test_a_curriculum_is_learnt_on_all_the_free_room_and_each_node_is_reported(c
     assert run.status()["mass"]["lesson_num"] == 1
     assert {entry["value"] for entry in run.account("parameter")} == {1, 2}
     assert sorted(entry["seed"] for entry in run.account("handshake")) == [1, 2, 3, 4, 5, 6]
-    assert all((run.folder / "run_logs" / f"Player-{worker}.log").stat().st_size for worker in range(2 * ROOM))
+    assert all((run.folder / "run_logs" / f"Player-{worker}.log").stat().st_size for worker in range(2 * CAPACITY))
 
     report = report_of(run)
     assert sum(report["shares"].values()) == pytest.approx(1)
@@ -170,7 +170,7 @@ def test_a_build_is_sent_once_and_a_crash_comes_back_with_its_log(cluster, bench
 
 def test_too_small_a_cluster_is_reported_at_the_start(cluster, bench):
     run = bench.learn(PICK, "--ray", cluster.address, "--num-envs", 7, scene="Pick", code=1)
-    assert run.logged("ERROR")[0].startswith("The cluster has room for 6 of 7 players")
+    assert run.logged("ERROR")[0].startswith("The cluster can run 6 of 7 players")
 
 
 def test_a_wrong_token_is_named(cluster, bench, monkeypatch):
@@ -200,7 +200,7 @@ def test_ctrl_c_saves_and_a_killed_trainer_leaves_nothing(cluster, bench):
         assert gone(processes)
 
 
-def test_the_players_of_a_killed_node_start_elsewhere_as_far_as_there_is_room(cluster, bench, monkeypatch):
+def test_the_players_of_a_killed_node_start_elsewhere_as_far_as_there_is_capacity(cluster, bench, monkeypatch):
     update, of_node = PPOTrainer.update, []
     account = bench.folder / "account-1.jsonl"
 
@@ -221,7 +221,7 @@ def test_the_players_of_a_killed_node_start_elsewhere_as_far_as_there_is_room(cl
     assert run.mean_return() > 0.7
     assert set(run.scalars("Pick")["Environment/Episode Length"].values()) == {0}  # no episode spans the loss
     report = report_of(run)
-    assert report["players"] == ROOM
+    assert report["players"] == CAPACITY
     assert {node["name"]: node["lost"] for node in report["nodes"]} == {"worker-1": False, "worker-2": True}
     assert gone(of_node)
 

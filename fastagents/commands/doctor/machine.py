@@ -70,7 +70,7 @@ def check_results_folder(name: str) -> Finding:
         return failure("Results", text, "Work in a folder of your own, or name one with --results-dir.")
     text = f"{folder} can be written, with {free / _GB:.1f} GB free."
     if free < _GB:
-        return warning("Results", text, "Make room for checkpoints, or name another disk with --results-dir.")
+        return warning("Results", text, "Free space for checkpoints, or name another disk with --results-dir.")
     return ok("Results", text)
 
 

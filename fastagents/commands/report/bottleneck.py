@@ -17,8 +17,8 @@ _NODE_FACTS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
-    """A node is one machine of a run on a cluster."""
+class NodeFacts:
+    """What the page says of one machine of a cluster."""
 
     name: str
     lost: bool
@@ -30,7 +30,7 @@ class Bottleneck:
     shares: dict[str, float]  # they add up to 1
     advice: str = ""
     facts: list[str] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[NodeFacts] = field(default_factory=list)
 
 
 def from_bottleneck_file(document: dict[Any, Any]) -> Bottleneck | None:
@@ -75,12 +75,12 @@ def _normalized(parts: dict[str, float]) -> dict[str, float]:
     return {name: part / total for name, part in parts.items()} if total else {}
 
 
-def _node(document: dict[Any, Any]) -> Node:
+def _node(document: dict[Any, Any]) -> NodeFacts:
     facts = _facts(document)
     for key, layout in _NODE_FACTS.items():
         if (value := non_negative(document.get(key))) is not None:
             facts.append(layout.format(value))
-    return Node(str(document.get("name", "")), document.get("lost") is True, facts)
+    return NodeFacts(str(document.get("name", "")), document.get("lost") is True, facts)
 
 
 def _facts(document: dict[Any, Any]) -> list[str]:

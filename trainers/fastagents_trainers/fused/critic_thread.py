@@ -12,7 +12,7 @@ import torch
 
 class CriticThread:
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "sideline", initializer=torch.set_flush_denormal, initargs=(True,))
+        self._thread = ThreadPoolExecutor(1, "critic", initializer=torch.set_flush_denormal, initargs=(True,))
 
     def run_both(self, ours: Iterable[object], theirs: Iterable[object]) -> None:
         """Exhausts both iterables at once, each with half of this thread's two or more cores."""

@@ -27,7 +27,7 @@ def _check(sensors: Sequence[ObservationSpec]) -> None:
         if not 1 <= len(sensor.shape) <= 3 or (len(sensor.shape) == 2 and not all(sensor.shape)):
             raise UserError(
                 f"The sensor '{sensor.name}' has the shape {tuple(sensor.shape)}. In Unity, remove it, or make it "
-                "a vector, an image, or a buffer with room for at least one entity of at least one number."
+                "a vector, an image, or a buffer that holds at least one entity of at least one number."
             )
 
 

@@ -38,7 +38,7 @@ def save(buffer: ReplayBuffer, path: Path) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise UserError(
-            f"Cannot write {path}: {error}. The checkpoint is saved; make room, or set save_replay_buffer: false."
+            f"Cannot write {path}: {error}. The checkpoint is saved; free space, or set save_replay_buffer: false."
         ) from None
 
 
