@@ -202,7 +202,7 @@ class Host:
         now, transit_s = time.monotonic(), self._upstream_s + round_trip_s
         with self._lock:
             for command in batch.commands:
-                self._stopped |= isinstance(command, Stop)
+                self._stopped |= isinstance(command, Stop) and command.ends_run
                 if isinstance(command, Credit):
                     for collector in batch.collectors:
                         self._stalls.credited(collector, command, batch.sent_s, transit_s, now)

@@ -39,7 +39,7 @@ class ClusterCollectors:
         self._write(plan)
 
     def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
-        self._stopped |= any(isinstance(command, Stop) for command in commands)
+        self._stopped |= any(isinstance(command, Stop) and command.ends_run for command in commands)
         if size := sum(len(c.model) for c in commands if isinstance(c, SetPolicy) and isinstance(c.model, bytes)):
             with self._lock:
                 for host in {self._hosts[collector] for collector in collectors}:

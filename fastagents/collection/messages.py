@@ -132,6 +132,7 @@ class AddPlayers:
 @dataclass(frozen=True, slots=True)
 class Stop:
     quit_s: float = 20.0  # how long a player may take to quit
+    ends_run: bool = True  # false for a collector whose last player was retired
 
 
 Command = SetPolicy | Credit | SetParameters | Reset | AddPlayers | Stop

@@ -238,7 +238,7 @@ class CollectorPool:
             players = tuple(player for player in plan.players if player.worker != retired.worker)
             self.plans[index] = replace(plan, players=players)
             if plan.players and not players:
-                self.send([Stop()], index)
+                self.send([Stop(ends_run=False)], index)
         return True
 
     def _warn_of_fewer(self, reason: str) -> None:

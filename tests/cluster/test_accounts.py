@@ -1,12 +1,20 @@
 """What comes back from a node beside the records: logs, and the time lost to the network."""
 
+import pickle
+import queue
 from dataclasses import replace
+from unittest.mock import MagicMock, Mock
 
 import pytest
 
 from fastagents.cluster.logs import LogReader, set_aside, write_pieces
+from fastagents.cluster.messages import HostChanged, PackedEvents
 from fastagents.cluster.stalls import Stalls
-from fastagents.collection.messages import Credit, SampleBatch
+from fastagents.cluster.transport import ClusterCollectors
+from fastagents.collection.assignment import plan_groups
+from fastagents.collection.messages import Credit, PlayerPlan, Retired, SampleBatch, deal
+from fastagents.collection.pool import CollectorPool
+from fastagents.config import RunOptions
 from fastagents.monitoring.bottleneck import Report
 from fastagents.monitoring.meter import Totals
 from fastagents.monitoring.nodes import NodeLoad, NodeReport, NodeStats, network_seconds
@@ -40,6 +48,27 @@ def test_logs_follow_growth_restarts_and_moves(tmp_path):
     assert copied() == files_under(node)
     set_aside(home, [0, 1])
     assert files_under(home) == {"Player-0-prev.log": b"y" * 4_000_000}
+
+
+def test_a_nodes_steps_are_counted_until_the_run_stops_though_one_collector_has_ended(monkeypatch):
+    from_driver, inbox = queue.SimpleQueue(), queue.SimpleQueue()
+    pipes = Mock(recv=from_driver.get), MagicMock()
+    monkeypatch.setattr("multiprocessing.get_context", lambda _: Mock(Pipe=lambda: pipes))
+    transport = ClusterCollectors(Mock(), inbox.put)
+    groups = deal([PlayerPlan(worker, 0, 0, None) for worker in range(2)], 2, 1, host=0)
+    pool = CollectorPool(transport, inbox, plan_groups(RunOptions(), groups, 0, b""), iter(()))
+    from_driver.put(HostChanged(0, "attic", 2))
+
+    def steps_after_a_batch():
+        from_driver.put(PackedEvents(0, pickle.dumps([CHUNK])))
+        assert inbox.get() == CHUNK
+        return transport.nodes()[0].steps
+
+    inbox.put(Retired(1, "It cannot start."))
+    pool.poll()
+    assert steps_after_a_batch() == 10
+    pool.stop()
+    assert steps_after_a_batch() == 10
 
 
 def test_a_pause_costs_what_the_weights_took_longer_than_the_pause():

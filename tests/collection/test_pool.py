@@ -91,7 +91,7 @@ def test_a_retired_player_comes_back_neither_with_its_collector_nor_on_another_n
     assert tell(pool, Retired(2, "It crashed.")) is None
     lose(pool, 0, delivered=True)
     assert tell(pool, Retired(1, "It crashed.")) is None
-    pool.transport.send.assert_called_with([Stop()], [1])
+    pool.transport.send.assert_called_with([Stop(ends_run=False)], [1])
     tell(pool, CollectorLost(1))
     assert [len(plan.players) for plan in pool.plans.values()] == [1]
     tell(pool, CollectorLost(*pool.plans, with_node=True))
