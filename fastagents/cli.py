@@ -49,6 +49,7 @@ _SUBCOMMANDS = {
     "doctor": ("fastagents.commands.doctor.command:doctor", "check this machine and, given one, a build"),
     "init": ("fastagents.commands.init:init", "write a starting config for a build"),
     "report": ("fastagents.commands.report.command:report", "plot and compare runs on one HTML page"),
+    "evaluate": ("fastagents.commands.choosing.command:evaluate", "play models and measure their returns"),
     "cluster": ("fastagents.commands.cluster:cluster", "start or join a cluster of machines for --ray"),
     "export": ("fastagents.commands.export:export", "write the models of a run or of a checkpoint, without Unity"),
     "schema": ("fastagents.commands.schema:schema", "print the JSON Schema of the config, for editors"),

@@ -81,12 +81,21 @@ class Weights:
 
 
 @dataclass(frozen=True, slots=True)
+class UnityModel:
+    """In place of an acting graph, the file that Unity loads."""
+
+    data: bytes
+    version: int  # of its format
+    in_barracuda: bool  # the game's package would run it in Barracuda
+
+
+@dataclass(frozen=True, slots=True)
 class SetPolicy:
     """From now on the agents of these keys act with this model."""
 
     keys: tuple[str, ...]
     brain: Brain  # the shapes that the model was built for
-    model: bytes | Weights  # as bytes, the acting graph
+    model: bytes | Weights | UnityModel  # as bytes, the acting graph
     version: int
     deterministic: bool
     record: bool  # false for a self-play opponent

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
-from fastagents.collection.messages import SetPolicy, Weights
+from fastagents.collection.messages import SetPolicy, UnityModel, Weights
 from fastagents.collection.served import Arrays, ServedNetwork
+from fastagents.collection.unity_graph import UnityGraph, open_session
 from fastagents_comms.agents import AgentRows
 from fastagents_trainers.data.experience import CROWD, PATIENCE, Floats, Ids
 
@@ -55,22 +55,22 @@ class Network(Protocol):
     def run(self, feed: Arrays) -> Arrays: ...
 
 
-def load_network(command: SetPolicy, acting_pipe: Any) -> Network:
+def load_network(command: SetPolicy, rng: np.random.Generator, acting_pipe: Any) -> Network:
     """Chooses the form of the network by the type of the command's model."""
     sensors = len(command.brain.spec.observation_specs)
     match command.model:
         case Weights():
             return ServedNetwork(acting_pipe, command.keys, command.model, sensors)
+        case UnityModel():
+            seed = int(rng.integers(1, 2**31))
+            return UnityGraph(command.model, command.brain.spec, seed, deterministic=command.deterministic)
         case bytes():
             return _ActingGraph(command.model, sensors)
 
 
 class _ActingGraph:
     def __init__(self, graph: bytes, sensors: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(graph)
         inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
         self.sensors = [index for index in range(sensors) if f"obs_{index}" in inputs]
         self.memory_size: int = inputs["recurrent_in"][1] if "recurrent_in" in inputs else 0
@@ -86,7 +86,7 @@ class Policy:
     def __init__(self, command: SetPolicy, rng: np.random.Generator, acting_pipe: Any = None) -> None:
         self.command = command
         self._rng = rng
-        self._network = load_network(command, acting_pipe)
+        self._network = load_network(command, rng, acting_pipe)
         self._sensors = [(index, f"obs_{index}") for index in self._network.sensors]
         self._continuous = command.brain.spec.action_spec.continuous_size
         self._branches = command.brain.spec.action_spec.discrete_branches

@@ -20,6 +20,9 @@ class Status:
         self._path = logs / "training_status.json"
         self._sections: dict[str, dict[str, Any]] = self._read() if resume and self._path.exists() else {}
 
+    def names(self) -> list[str]:
+        return list(self._sections)
+
     def get(self, name: str, key: str, default: Any = None) -> Any:
         return self._sections.get(name, {}).get(key, default)
 

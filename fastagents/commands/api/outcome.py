@@ -1,4 +1,4 @@
-"""What `train` returns or raises."""
+"""What `train` returns, and what it and `evaluate` raise."""
 
 import contextlib
 import json
@@ -12,6 +12,10 @@ from fastagents.results.names import BehaviorFolders, model_path
 
 class TrainingError(Exception):
     """The run could not start or go on. The message names the cause and the fix."""
+
+
+class EvaluationError(Exception):
+    """The models could not be measured. The message names the cause and the fix."""
 
 
 @dataclass(frozen=True)

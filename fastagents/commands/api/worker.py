@@ -1,13 +1,13 @@
-"""The process of one `fastagents.train`. It talks to its caller through the files of a private folder."""
+"""The process of one job of the Python API. It talks to its caller through the files of a private folder."""
 
 import pickle
+import pkgutil
 import shutil
 from pathlib import Path
 
 import psutil
 
 from fastagents.monitoring import console
-from fastagents.monitoring.progress import Progress
 from fastagents_comms.errors import UserError
 
 JOB, STOP, OUTCOME = "job", "stop", "outcome"
@@ -15,20 +15,18 @@ JOB, STOP, OUTCOME = "job", "stop", "outcome"
 
 def work(folder: str) -> None:
     exchange = Path(folder)
-    options, caller_id = pickle.loads((exchange / JOB).read_bytes())
+    function, argument, debug, caller_id = pickle.loads((exchange / JOB).read_bytes())
     caller = psutil.Process(caller_id)
-    console.configure(debug=options.debug)
+    console.configure(debug=debug)
     try:
-        from fastagents.training.run import train
-
         # A notebook that restarts its kernel leaves no run behind.
-        progress = train(options, stop_is_wanted=lambda: (exchange / STOP).exists() or not _is_alive(caller))
+        outcome = pkgutil.resolve_name(function)(argument, lambda: (exchange / STOP).exists() or not _is_alive(caller))
     except UserError as error:
-        progress = Progress("failed", str(error))
+        outcome = UserError(str(error))
     except KeyboardInterrupt:
-        progress = Progress("stopped")
+        outcome = None
     if _is_alive(caller):
-        (exchange / OUTCOME).write_bytes(pickle.dumps(progress))
+        (exchange / OUTCOME).write_bytes(pickle.dumps(outcome))
     else:
         shutil.rmtree(exchange, ignore_errors=True)
 

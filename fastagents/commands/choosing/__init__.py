@@ -1,0 +1,1 @@
+"""The commands that measure finished models: `evaluate` and `tournament`."""

@@ -1,0 +1,1 @@
+"""Plays finished models to measure and compare them. ONNX files are played without torch."""
