@@ -95,6 +95,7 @@ class OwnSettings:
     ray: Annotated[str | None, Flag("run the players on the Ray cluster whose head is at HOST:PORT")] = None
     max_time: Annotated[str | None, Flag("save and stop after this long: 90m, 8h, or seconds")] = None
     stop_at_reward: Annotated[float | None, Flag("save and stop once the smoothed reward reaches this")] = None
+    stop_at_plateau: Annotated[bool, Flag("save and stop once the reward has risen and then levelled off")] = False
     auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"
     demo: Annotated[bool, NoKey(), Flag("train a built-in scene, without Unity")] = False
 

@@ -36,6 +36,17 @@ class LessonProgress:
 
 
 @dataclass(frozen=True, slots=True)
+class Finding:
+    """Says what the diagnosis has noticed. `run_logs/diagnosis.json` has the same keys."""
+
+    kind: str
+    behavior: str
+    step: int
+    evidence: str
+    advice: str
+
+
+@dataclass(frozen=True, slots=True)
 class Progress:
     state: State = "starting"
     message: str = ""
@@ -43,3 +54,4 @@ class Progress:
     limit: str | None = None
     lessons: tuple[LessonProgress, ...] = ()
     behaviors: tuple[BehaviorProgress, ...] = ()
+    findings: tuple[Finding, ...] = ()

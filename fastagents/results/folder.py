@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 
 CHECKPOINT = "checkpoint.pt"
 AUTOSAVE = "autosave.pt"
-PROGRESS = "progress.json"  # these two are in run_logs
+DIAGNOSIS = "diagnosis.json"  # these three are in run_logs
+PROGRESS = "progress.json"
 STOP = "stop"
 _FORCING = "forcing"  # in run_logs, from the start of a run with --force until it has a checkpoint
 _CONFIGURATION = "configuration.yaml"

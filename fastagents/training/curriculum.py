@@ -17,6 +17,7 @@ from fastagents.config.options import (
     Sampler,
     UniformSampler,
 )
+from fastagents.monitoring.diagnosis.case import OpenLesson
 from fastagents.monitoring.progress import LessonProgress
 from fastagents.results.status import Status
 from fastagents_comms.side_channels import Distribution, constant_parameter, sampled_parameter
@@ -81,6 +82,14 @@ class Curricula:
 
     def in_last_lessons(self) -> bool:
         return all(p.criteria is None for p in self._parameters)
+
+    def waiting_for_reward(self, behavior: str) -> tuple[OpenLesson, ...]:
+        """Returns the present lessons that end when this behavior earns enough."""
+        return tuple(
+            OpenLesson(p.name, p.lesson.name, criteria)
+            for p in self._parameters
+            if (criteria := p.criteria) and criteria.behavior == behavior and criteria.measure == "reward"
+        )
 
     def announce(self) -> None:
         for parameter in self._parameters:

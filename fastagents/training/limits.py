@@ -1,6 +1,6 @@
-"""`--max-time` and `--stop-at-reward`, which end a run before `max_steps`."""
+"""`--max-time`, `--stop-at-reward` and `--stop-at-plateau`, which end a run before `max_steps`."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from fastagents.config.durations import seconds
 from fastagents.config.options import OwnSettings
@@ -20,10 +20,14 @@ class Limits:
     def out_of_time(self) -> bool:
         return self._max_s is not None and self._timers.elapsed_s >= self._max_s
 
-    def reached(self, behaviors: Iterable[Behavior]) -> str | None:
+    def reached(self, behaviors: Iterable[Behavior], at_plateau: Container[str]) -> str | None:
         """Returns why the run ends now, if it does."""
         if self.out_of_time:
             return f"The run has reached --max-time {self._own.max_time}."
+        if self._own.stop_at_plateau:
+            names = [behavior.name for behavior in behaviors if behavior.training]
+            if names and all(name in at_plateau for name in names):
+                return f"The run ends by --stop-at-plateau: the reward of {', '.join(names)} has stopped rising."
         target = self._own.stop_at_reward
         if target is None or not self._curricula.in_last_lessons():
             return None

@@ -164,6 +164,8 @@ class Training:
             logger.warning("%s", notice)
         if settings.self_play and options.fastagents.stop_at_reward is not None:
             logger.warning("--stop-at-reward waits for %s to reach max_steps: self-play has no reward to aim at.", name)
+        if settings.self_play and options.fastagents.stop_at_plateau:
+            logger.warning("--stop-at-plateau waits for %s to reach max_steps: its reward does not show skill.", name)
         extrinsic, step = trainer.signals.get("extrinsic"), checkpointer.first_step
         self._pool.add_behavior(
             name,

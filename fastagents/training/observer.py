@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from fastagents.collection.pool import CollectorPool
+from fastagents.monitoring.diagnosis.findings import FindingLog
 from fastagents.monitoring.meter import Totals
 from fastagents.monitoring.progress import BehaviorProgress, Progress, State
 from fastagents.monitoring.publisher import ProgressPublisher
@@ -24,12 +25,14 @@ class Observer:
         curricula: Curricula,
         behaviors: Iterable[Behavior],
         totals: Callable[[], Totals],
+        findings: FindingLog,
     ) -> None:
         self._publisher = publisher
         self._pool = pool
         self._curricula = curricula
         self._behaviors = behaviors
         self._totals = totals
+        self._findings = findings
         self._looked = 0.0
         self._recent: deque[tuple[Totals, dict[Behavior, int]]] = deque(maxlen=_LOOKS_KEPT)
 
@@ -55,6 +58,7 @@ class Observer:
             limit=max(shares, key=shares.__getitem__) if lately.seconds else None,
             lessons=self._curricula.progress(),
             behaviors=tuple(behaviors),
+            findings=self._findings.standing,
         )
 
 

@@ -28,6 +28,7 @@ from fastagents.system.stopping import StopRequest, stop_requests
 from fastagents.system.usage import UsageMonitor
 from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.curriculum import Curricula
+from fastagents.training.diagnostics import Diagnostics
 from fastagents.training.speed import SpeedMonitor
 from fastagents_trainers.algorithms.registry import default_settings
 
@@ -133,4 +134,6 @@ def _train(
         autoscaler = Autoscaler(own, plan, pool, usage, speed, throttle)
         kind = Inference if options.checkpoint_settings.inference else Training
         loop = kind(options, folder, status, timers, curricula, pool, placement, seed)
-        loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, speed, autoscaler, publisher))
+        diagnostics = Diagnostics(options, curricula, folder.logs)
+        watchers = speed, autoscaler, publisher, diagnostics
+        loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, *watchers))

@@ -17,6 +17,7 @@ from fastagents.system.files import warning_if_unwritten, write_json
 from fastagents.system.stopping import StopRequest
 from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.curriculum import Curricula
+from fastagents.training.diagnostics import Diagnostics
 from fastagents.training.limits import Limits
 from fastagents.training.observer import Observer
 from fastagents.training.registry import BehaviorRegistry
@@ -38,6 +39,7 @@ class Supervisor:
         speed: SpeedMonitor,
         autoscaler: Autoscaler,
         publisher: ProgressPublisher,
+        diagnostics: Diagnostics,
     ) -> None:
         self.autoscaler = autoscaler
         self.interrupted = False
@@ -48,8 +50,9 @@ class Supervisor:
         self._timers = timers
         self._plugins = plugins
         self._speed = speed
+        self._diagnostics = diagnostics
         self._limits = Limits(options.fastagents, timers, curricula)
-        self._observer = Observer(publisher, pool, curricula, behaviors, speed.totals)
+        self._observer = Observer(publisher, pool, curricula, behaviors, speed.totals, diagnostics.findings)
         self._ending = self._reached_goal = self._asks_for_play = False
 
     def collect(self) -> bool:
@@ -64,12 +67,14 @@ class Supervisor:
                 for behavior in self._behaviors.meet(met):
                     self._plugins.introduce(behavior.name, to_plain(behavior.settings))
                     behavior.board.writers.append(self._plugins)
+                self._diagnostics.meet(met.brains)
             case Listening():
                 self._asks_for_play = self._uses_editor
             case EditorLeft():
                 self._asks_for_play = True
                 for behavior in self._behaviors:
                     behavior.editor_left()
+                self._diagnostics.editor_left()
             case StopRequest():
                 self._ending = self.interrupted = True
         return not self._ending
@@ -94,7 +99,7 @@ class Supervisor:
             return
         self._observer.look_if_due()
         self._behaviors.absences.warn_if_due([behavior.name for behavior in self._behaviors if behavior.training])
-        if reason := self._limits.reached(self._behaviors):
+        if reason := self._limits.reached(self._behaviors, self._diagnostics.at_plateau):
             logger.info("%s", reason)
             self._ending, self._reached_goal = True, not self._limits.out_of_time
 
@@ -131,6 +136,7 @@ class Supervisor:
         self._behaviors.absences.hear(behavior.name, time.monotonic())
         self._speed.count(batch)
         behavior.receive(collected)
+        self._diagnostics.watch(behavior, collected)
         if experience := collected.experience:
             progress = behavior.step / max(behavior.settings.max_steps, 1)
             if change := self._curricula.advance(behavior.name, experience.episodes.reward, progress, batch.messages):
@@ -138,6 +144,7 @@ class Supervisor:
                 self._pool.send([*commands, Reset()] if change.require_reset else commands)
                 for other in self._behaviors:
                     other.lesson_changed()
+                self._diagnostics.lesson_changed()
 
     def _add_stats(self, event: GameStats) -> None:
         for behavior in self._behaviors:

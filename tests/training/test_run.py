@@ -92,6 +92,7 @@ def test_tensorboard_has_the_tags_of_mlagents_and_the_games_own(run):
         *(f"Environment/{name}" for name in ("Cumulative Reward", "Episode Length", "Lesson Number/prize")),
         *(f"Policy/{name}" for name in ("Entropy", "Extrinsic Reward", "Extrinsic Value Estimate")),
         *(f"Policy/{name}" for name in ("Learning Rate", "Epsilon", "Beta")),
+        *(f"Policy/{name}" for name in ("KL Divergence", "Clip Fraction", "Explained Variance")),
         "Losses/Policy Loss",
         "Losses/Value Loss",
     }
@@ -112,6 +113,7 @@ def test_folder_holds_the_newest_checkpoints_and_nothing_else(run):
         "Prize/checkpoint.pt",
         "Prize/events.out.tfevents",
         *(f"Prize/Prize-{step}.{suffix}" for step in steps for suffix in ("pt", "onnx")),
+        "run_logs/diagnosis.json",
         *(f"run_logs/{name}" for name in ("Player-0.log", "bottleneck.json", "timers.json", "training_status.json")),
     }
     assert files["Prize.onnx"] == files[f"Prize/Prize-{steps[-1]}.onnx"]

@@ -14,6 +14,8 @@ namespace FastAgents.Window
             EditorGUILayout.HelpBox(run.Status, run.HasFailed ? MessageType.Error : MessageType.Info);
             if (run.Progress != null)
             {
+                foreach (var (text, isFault) in run.Progress.Findings)
+                    EditorGUILayout.HelpBox(text, isFault ? MessageType.Warning : MessageType.Info);
                 foreach (var lesson in run.Progress.Lessons) EditorGUILayout.LabelField("Lesson", lesson);
                 foreach (var behavior in run.Progress.Behaviors) DrawBehavior(run, behavior);
             }

@@ -87,7 +87,7 @@ namespace UnityEditor
         public Object objectReferenceValue { get; set; }
     }
 
-    public enum MessageType { None, Info, Error }
+    public enum MessageType { None, Info, Warning, Error }
 
     public sealed class EditorStyles
     {

@@ -24,6 +24,15 @@ namespace FastAgents.Tests
             Check.Equal("reward 0", kart.Summary(running: false));
         }
 
+        public static void FindingsAreShownWithTheirAdvice()
+        {
+            Check.Items(RunProgress.TryParse(Report).Findings);
+            var progress = RunProgress.TryParse(@"{""format_version"": 1, ""findings"": [
+                {""kind"": ""same_reward"", ""behavior"": ""Push"", ""step"": 40000, ""evidence"": ""Seen."", ""advice"": ""Try.""},
+                {""kind"": ""plateau"", ""behavior"": ""Kart"", ""step"": 90000, ""evidence"": ""Flat."", ""advice"": ""Stop.""}]}");
+            Check.Items(progress.Findings, ("Push: Seen.\n\nTry.", true), ("Kart: Flat.\n\nStop.", false));
+        }
+
         public static void AnythingButAWholeReportIsIgnored()
         {
             var others = Enumerable.Range(0, Report.Length).Select(length => Report[..length])

@@ -38,6 +38,7 @@ def build_content(runs: Sequence[Run]) -> Content:
     behaviors = dict.fromkeys(name for run in runs for name in run.behaviors)
     sections = [
         _warnings_section(runs),
+        _diagnosis_section(runs),
         *(behavior_section(name, runs, groups) for name in behaviors),
         _time_section(runs),
         _settings_section(runs),
@@ -49,6 +50,11 @@ def build_content(runs: Sequence[Run]) -> Content:
 def _warnings_section(runs: Sequence[Run]) -> Section:
     warnings = [Finding(text, run=index) for index, run in enumerate(runs) for text in run.warnings]
     return Section("Warnings", [Findings(warnings)])
+
+
+def _diagnosis_section(runs: Sequence[Run]) -> Section:
+    findings = [Finding(text, advice, index) for index, run in enumerate(runs) for text, advice in run.findings]
+    return Section("Diagnosis", [Findings(findings)])
 
 
 def _time_section(runs: Sequence[Run]) -> Section:

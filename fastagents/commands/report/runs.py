@@ -13,6 +13,7 @@ from fastagents.commands.report.events import EventFile, read_events
 from fastagents.commands.report.history import History, join_event_files
 from fastagents.commands.report.run_files import damage_warning, mapping_at, non_negative, read_document
 from fastagents.commands.report.settings import SEED, Settings, flatten
+from fastagents.results.folder import DIAGNOSIS
 from fastagents.results.names import file_name
 
 FASTAGENTS, MLAGENTS = "fastagents", "mlagents-learn"
@@ -29,6 +30,7 @@ class Run:
     bottleneck: Bottleneck | None
     settings: Settings  # with the seed that was used in place of -1
     seeds: list[int | None]  # one for each start, and never empty
+    findings: list[tuple[str, str]]  # of the diagnosis: what was seen, and what to try
     warnings: list[str]  # whole sentences about what could not be used
 
 
@@ -74,6 +76,7 @@ def read_run(location: RunLocation) -> Run:
         bottleneck=bottleneck,
         settings=settings,
         seeds=seeds,
+        findings=[] if ended_by == MLAGENTS else _read_findings(location.path / "run_logs" / DIAGNOSIS, warnings),
         warnings=warnings,
     )
 
@@ -115,6 +118,15 @@ def _read_bottleneck_file(path: Path, warnings: list[str]) -> dict[Any, Any]:
     if document and not mapping_at(document, "shares"):
         warnings.append(damage_warning(path.name))
     return document
+
+
+def _read_findings(path: Path, warnings: list[str]) -> list[tuple[str, str]]:
+    try:
+        listed = read_document(path, warnings).get("findings", [])
+        return [(f"{one['behavior']} at step {one['step']:,}: {one['evidence']}", str(one["advice"])) for one in listed]
+    except (KeyError, TypeError, ValueError):
+        warnings.append(damage_warning(path.name))
+        return []
 
 
 def _read_settings(config: dict[Any, Any], warnings: list[str]) -> Settings:

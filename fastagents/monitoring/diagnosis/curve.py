@@ -11,6 +11,7 @@ from fastagents_trainers.data.experience import Episodes
 
 ENOUGH = 30  # episodes, for a mean to be compared
 _MOST_STRETCHES = 128
+_FIRST_SPAN = 4000  # steps
 
 
 class Tally(NamedTuple):
@@ -79,7 +80,7 @@ class Curve:
 
     def __init__(self, first_serial: int) -> None:
         self.start: Tally | None = None  # the first `ENOUGH` episodes or more
-        self.merged = 1  # how many of the first stretches would make one of the present size
+        self.span = _FIRST_SPAN  # the steps of a stretch, which double whenever neighbours are merged
         self._bounds = [first_serial]  # stretch i holds the records from serial _bounds[i] to _bounds[i + 1]
         self._sums = np.zeros((0, len(Tally._fields)))
         self._settled = 0
@@ -90,9 +91,11 @@ class Curve:
         return Tally(*self._sums.sum(0).tolist())
 
     def add(self, steps: int, updates: int, ended: Episodes, end_serial: int, oldest_episode: int) -> None:
-        """Adds a stretch. `oldest_episode` is the first serial of the oldest episode that took a step in it."""
-        self._bounds.append(end_serial)
-        self._sums = np.vstack([self._sums, Tally(steps, updates)])
+        """Adds the latest steps. `oldest_episode` is the first serial of the oldest episode that took one of them."""
+        if len(self._sums) < 2 or self._sums[-1, 0] >= self.span:
+            self._sums, self._bounds = np.vstack([self._sums, Tally()]), [*self._bounds, end_serial]
+        self._sums[-1] += Tally(steps, updates)
+        self._bounds[-1] = end_serial
         ended = ended[ended.episode >= self._bounds[0]]
         returns, rewarded = ended.reward + ended.group_reward, ended.last_reward > 0
         columns = (np.ones(len(ended)), returns, returns**2, ended.reward, ended.length, ended.last_reward)
@@ -105,7 +108,7 @@ class Curve:
             self.start = next((first for first in firsts if first.episodes >= ENOUGH), None)
         if len(self._sums) == _MOST_STRETCHES:
             self._sums, self._bounds = self._sums[::2] + self._sums[1::2], self._bounds[::2]
-            self._settled, self.merged = self._settled // 2, 2 * self.merged
+            self._settled, self.span = self._settled // 2, 2 * self.span
 
     def trend(self) -> Trend | None:
         """Cuts the settled stretches into blocks, from the latest backwards. Returns None if there are not yet two."""

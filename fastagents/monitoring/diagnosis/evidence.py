@@ -13,7 +13,7 @@ from fastagents_trainers.data.experience import Episodes, Experience, Floats
 
 LARGE_REWARD = 1000.0
 _FIRST_STRETCH = 500  # steps; it is short, to catch the policy before it has learnt
-_STRETCH = 4000
+_LONGEST_STRETCH = 64_000
 _SAMPLED_ROWS = 64  # of one delivery in each stretch
 _RECENT_STRETCHES = 4
 _AT_LIMIT = 0.99
@@ -120,4 +120,4 @@ class Evidence:
         self.trend = trend = self.curve.trend()
         self.has_improved |= trend is not None and trend.recent.beats(trend.start, 4)
         self._ended, self._episodes_of_steps, self._rewards, self._version = [], [], [], version
-        self._closed_at, self._closes_at = self.steps, self.steps + _STRETCH * self.curve.merged
+        self._closed_at, self._closes_at = self.steps, self.steps + min(self.curve.span, _LONGEST_STRETCH)

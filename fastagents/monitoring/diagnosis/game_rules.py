@@ -104,9 +104,10 @@ def reward_scale(case: Case) -> Verdict | None:
         seen = f"No step and no episode has earned more than {figure(largest)} in size"
     else:
         return None
+    factor = np.format_float_positional(1 / largest, precision=1, fractional=False, trim="-")
     return Verdict(
         f"{seen}, but the trainer's settings suit sizes of about 1.",
-        f"Set strength: {1 / largest:.1g} under reward_signals.extrinsic, or multiply every reward in the game by that.",
+        f"Set strength: {factor} under reward_signals.extrinsic, or multiply every reward in the game by that.",
     )
 
 

@@ -193,6 +193,17 @@ def test_a_damaged_document_is_noted(results, report, name, data):
     assert len(reward_line(content)["value"]) == 10
 
 
+def test_findings_are_shown_with_their_run_and_odd_ones_are_noted(results, report):
+    finding = {"kind": "same_reward", "behavior": "Ball", "step": 40000, "evidence": "Seen.", "advice": "Try."}
+    write_log(our_run(results / "a"), "diagnosis.json", {"findings": [None]})
+    write_log(our_run(results / "b"), "diagnosis.json", {"findings": [finding]})
+    content = report()
+    assert blocks(content, "Diagnosis")[0]["items"] == [
+        {"text": "Ball at step 40,000: Seen.", "advice": "Try.", "run": 1}
+    ]
+    assert warnings(content) == [(0, "diagnosis.json is damaged, and is left out.")]
+
+
 @pytest.mark.parametrize("odd", [None, "text", -1, math.nan, 10**400, [None], {"a": []}])
 def test_odd_values_in_the_bottleneck_are_passed_over(results, report, odd):
     document = dict.fromkeys([*BOTTLENECK, "nodes"], odd) | {"shares": {"players": odd, "network": 0.2}}

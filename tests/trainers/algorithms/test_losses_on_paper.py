@@ -103,3 +103,12 @@ def test_discrete_sac():
     entropy = -0.25 * log(0.25) - 0.75 * log(0.75)
     policy, value = -0.5 * entropy - 7, (1 - (3 + 0.5 * entropy)) ** 2 / 2
     assert found == on_paper([policy, value, (4 - 3) ** 2 / 2, (6 - 3) ** 2 / 2, -log(0.5) * (0.2 * log(2) - entropy)])
+
+
+def test_the_measures_of_an_update():
+    kl, clipped = maths.policy_change(tensor([[1.0, 1.1], [2.0, 1.0]]).log(), epsilon=0.2)
+    assert kl.tolist() == pytest.approx([0.1 - log(1.1), 1 - log(2)], abs=1e-6)
+    assert clipped.tolist() == [0, 0.5]
+    returns = tensor([0.0, 4.0])
+    guesses = tensor([[0.0, 4.0], [1.0, 3.0], [7.0, 7.0], [4.0, 0.0]])
+    assert [maths.explained_variance(values, returns).item() for values in guesses] == [1, 0.75, 0, -3]

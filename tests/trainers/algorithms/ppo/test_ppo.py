@@ -184,3 +184,16 @@ def test_differences_name_a_changed_network_but_not_an_added_signal():
     wider = replace(trainer.setup.settings, network_settings=NetworkSettings(hidden_units=9))
     found = state.differences(PPOTrainer(replace(trainer.setup, settings=wider)).modules(), saved)
     assert found == ["Policy", "Optimizer:critic"]
+
+
+@pytest.mark.parametrize("memory", [None, MemorySettings(sequence_length=4, memory_size=4)])
+def test_kl_and_clip_fraction_show_how_far_an_update_went(memory):
+    def measures(learning_rate):
+        trainer = make_trainer(memory=memory, learning_rate=learning_rate, buffer_size=128)
+        trainer.version = 1  # the made log-probabilities are not the policy's, so the clip must be anchored afresh
+        trainer.add(Assembler().add(make_records(130, memory_size=4 if memory else 0)))
+        report = trainer.update(trainer.take(), 0)
+        return report["Policy/KL Divergence"] + report["Policy/Clip Fraction"]
+
+    assert measures(0.0) == pytest.approx([0, 0], abs=1e-6)
+    assert min(measures(0.1)) > 0.01

@@ -63,6 +63,17 @@ def clipped_gain(log_probs: Tensor, anchor_log_probs: Tensor, advantage: Tensor,
     return torch.minimum(ratio * advantage, ratio.clamp(*bounds) * advantage)
 
 
+def policy_change(log_ratio: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """Returns for each row an estimate of the KL divergence, and the share of its components that the clip acts on."""
+    excess = log_ratio.expm1()
+    return (excess - log_ratio).sum(1), (excess.abs() > epsilon).float().mean(1)
+
+
+def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
+    """Returns 1 for a perfect critic, and 0 or less for one that is no better than a constant."""
+    return 1 - (returns - values).var(correction=0) / returns.var(correction=0).clamp(min=1e-20)
+
+
 def losses(
     evaluation: Evaluation,
     values: Tensor,

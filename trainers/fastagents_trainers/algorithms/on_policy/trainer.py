@@ -22,6 +22,9 @@ from fastagents_trainers.algorithms.on_policy.update_step import Rates, Targets,
 from fastagents_trainers.algorithms.on_policy.values import Estimates
 from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.networks import Actor, ObservationEncoder, adam
+from fastagents_trainers.signals.base import mean_of_real
+
+_MEASURED_SHARE, _MOST_MEASURED = 8, 512  # one step in so many, up to so many, shows how far an update has gone
 
 
 class OnPolicyTrainer(Trainer[Rollout]):
@@ -64,6 +67,8 @@ class OnPolicyTrainer(Trainer[Rollout]):
         losses = self._epochs(batch, targets, rates)
         in_force = {"Learning Rate": rates.learning_rate, "Epsilon": rates.epsilon, "Beta": rates.beta}
         report = read_report() | losses | {f"Policy/{name}": [rate] for name, rate in in_force.items()}
+        if not self.stopping.is_set():
+            report |= self._policy_change(batch, targets, rates)
         if self.cloning and not self.stopping.is_set():
             report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
         self.version += 1
@@ -104,6 +109,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
 
         def read_report() -> Report:
             report = self._means("Value Estimate", values) | self._rewards.report(batch, rewards)
+            report["Policy/Explained Variance"] = [maths.explained_variance(values.mean(1), returns.mean(1)).item()]
             return report if baselines is None else report | self._means("Baseline Estimate", baselines)
 
         return Targets(anchor, weighted, returns, estimates.memory, baselines), read_report
@@ -157,6 +163,16 @@ class OnPolicyTrainer(Trainer[Rollout]):
         stacked = {tag: torch.stack([losses[tag] for losses in seen]) for tag in seen[0]}
         stacked[POLICY_LOSS].abs_()
         return dict(zip(stacked, torch.stack(list(stacked.values())).tolist(), strict=True))
+
+    @torch.no_grad()
+    def _policy_change(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
+        """Measures the policy after the update on evenly spread steps, which leaves the gradient steps as they are."""
+        count, length = len(batch.sequences), batch.sequence_length
+        wanted = max(1, min(len(batch) // _MEASURED_SHARE, _MOST_MEASURED, batch.rows_per_pass) // length)
+        inputs = batch.inputs(torch.arange(0, count, max(1, count // wanted), device=batch.device)[:wanted])
+        log_ratio = evaluate(self.actor, inputs, length).log_probs - targets.anchor_log_probs[inputs.steps]
+        kl, clipped = (mean_of_real(rows, inputs.real) for rows in maths.policy_change(log_ratio, rates.epsilon))
+        return {"Policy/KL Divergence": [kl.item()], "Policy/Clip Fraction": [clipped.item()]}
 
     def _anchor(self, batch: RolloutBatch) -> Tensor:
         """Returns the log-probabilities that the clip starts from: as acted, or as now for older weights' steps."""

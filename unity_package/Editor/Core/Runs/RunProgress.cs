@@ -18,6 +18,9 @@ namespace FastAgents
         public IReadOnlyList<string> Lessons { get; }
         public IReadOnlyList<BehaviorProgress> Behaviors { get; }
 
+        /// <summary>What the diagnosis has seen, and what to try. A plateau is news, but no fault.</summary>
+        public IReadOnlyList<(string Text, bool IsFault)> Findings { get; }
+
         /// <summary>Written by a later trainer, in a form that this package does not know.</summary>
         public bool IsTooNew { get; }
 
@@ -36,6 +39,9 @@ namespace FastAgents
             Limit = json["limit"].Text;
             Lessons = json["lessons"].Items.Select(lesson => $"{lesson["parameter"].Text}: {lesson["name"].Text}").ToList();
             Behaviors = json["behaviors"].Items.Select(behavior => new BehaviorProgress(behavior)).ToList();
+            Findings = json["findings"].Items.Select(finding => (
+                $"{finding["behavior"].Text}: {finding["evidence"].Text}\n\n{finding["advice"].Text}",
+                finding["kind"].Text != "plateau")).ToList();
         }
 
         /// <summary>Null for a file that is missing, cut short or something else.</summary>
