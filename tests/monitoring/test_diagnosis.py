@@ -42,12 +42,12 @@ def mixture(skill):
 guessing, expert, learning = mixture(lambda _: 0), mixture(lambda _: 1), mixture(lambda step: step / 20_000)
 
 
-def full_throttle(scene, step):
-    return Actions(np.ones((scene.agents, 2)), np.zeros((scene.agents, 0), int))
+def settling_on(action):
+    def act(scene, step):
+        fixed = Actions(np.full((scene.agents, 2), action), np.zeros((scene.agents, 0), int))
+        return guessing(scene, step) if step < 10_000 else fixed
 
-
-def giving_up(scene, step):
-    return (guessing if step < 10_000 else full_throttle)(scene, step)
+    return act
 
 
 def deliveries(scene, act, steps):
@@ -112,10 +112,10 @@ def dying(step):
         (ailing.Millimetres, learning, 20_000, {}, "observation_scale", "values 0, 1 (counted from 0) of vector, abo"),
         (ailing.Jackpot, learning, 5000, {}, "reward_scale", "strength: 0.0002 "),
         (ailing.Pennies, learning, 20_000, {}, "reward_scale", "strength: 100000 "),
-        (ailing.ContinuousLottery, giving_up, 30_000, {}, "actions_at_limits", "actions 0, 1 (counted from 0), what"),
+        (ailing.ContinuousLottery, settling_on(1.0), 30_000, {}, "actions_at_limits", "0, 1 (counted from 0), what"),
         (ailing.Lottery, guessing, 60_000, {"entropy": dying}, "entropy_gone", "from 1 to 0.01"),
         (ailing.Fading, learning, 70_000, {}, "collapse", "fallen from 1 to 0.3"),
-        (ailing.Cliff, giving_up, 26_000, {}, "early_exit", "step penalty of about -0.1:"),
+        (ailing.Cliff, settling_on(0.9), 35_000, {}, "early_exit", "step penalty of about -0.1:"),
         (Pick, learning, 70_000, lesson(1.5), "lesson_out_of_reach", "levelled off at 1, and the best episode earned"),
         (Pick, learning, 70_000, {}, "plateau", "stayed at about 1 for"),
     ],

@@ -72,7 +72,7 @@ class Case:
             return None
         half = len(trend.blocks) // 2
         earlier, later = pooled(trend.blocks[:half]), pooled(trend.blocks[half:])
-        gains = (new.beats(old, 2) for new in (later, trend.recent) for old in (earlier, trend.start))
+        gains = (new.beats(earlier, 2) or new.beats(trend.start, 3) for new in (later, trend.recent))
         return None if any(gains) else trend
 
 

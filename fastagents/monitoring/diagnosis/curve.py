@@ -91,7 +91,7 @@ class Curve:
         return Tally(*self._sums.sum(0).tolist())
 
     def add(self, steps: int, updates: int, ended: Episodes, end_serial: int, oldest_episode: int) -> None:
-        """Adds the latest steps. `oldest_episode` is the first serial of the oldest episode that took one of them."""
+        """Adds the latest steps. `oldest_episode` is the first serial of the oldest episode that may still go on."""
         if len(self._sums) < 2 or self._sums[-1, 0] >= self.span:
             self._sums, self._bounds = np.vstack([self._sums, Tally()]), [*self._bounds, end_serial]
         self._sums[-1] += Tally(steps, updates)

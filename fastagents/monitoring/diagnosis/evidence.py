@@ -32,7 +32,7 @@ class SensorWatch:
 
     @property
     def sizes(self) -> Floats:
-        """Returns the typical size of each value of a vector, which one glitch cannot raise. Other sensors have none."""
+        """Returns the typical size of each value of a vector, which one glitch cannot raise. Images have none."""
         return np.minimum.reduce(self._sizes) if len(self._sizes) == _RECENT_STRETCHES else np.zeros(0, np.float32)
 
     def add(self, rows: NDArray[Any]) -> None:
@@ -115,7 +115,8 @@ class Evidence:
         self.largest_reward = float(sizes.max(initial=self.largest_reward))
 
         version = int(last.records.version.max(initial=self._version))
-        end, oldest = last.first_serial + len(last.records), int(np.concatenate(self._episodes_of_steps).min())
+        end, playing = last.first_serial + len(last.records), np.concatenate(self._episodes_of_steps)
+        oldest = int(playing[len(playing) // 2 :].min())
         self.curve.add(self.steps - self._closed_at, version - self._version, ended, end, oldest)
         self.trend = trend = self.curve.trend()
         self.has_improved |= trend is not None and trend.recent.beats(trend.start, 4)

@@ -85,7 +85,8 @@ def early_exit(case: Case) -> Verdict | None:
     if trend is None or not case.evidence.untrained or trend.steps < _LASTING:
         return None
     start, lately = trend.start, pooled(_last(trend, _LASTING / 2))
-    if lately.length > start.length / 2 or lately.unrewarded_ends < 0.95 * lately.episodes or lately.mean <= start.mean:
+    fails_sooner = lately.length < 0.6 * start.length and lately.unrewarded_ends >= 0.95 * lately.episodes
+    if not fails_sooner or lately.mean <= start.mean:
         return None
     per_step = (start.returns - start.last_rewards) / (start.lengths - start.episodes)
     is_punished = lately.last_rewards / lately.episodes < 2 * per_step

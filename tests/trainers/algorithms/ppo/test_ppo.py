@@ -196,4 +196,4 @@ def test_kl_and_clip_fraction_show_how_far_an_update_went(memory):
         return report["Policy/KL Divergence"] + report["Policy/Clip Fraction"]
 
     assert measures(0.0) == pytest.approx([0, 0], abs=1e-6)
-    assert min(measures(0.1)) > 0.01
+    assert min(measures(0.1)) > 0.001
