@@ -1,3 +1,4 @@
+import compileall
 import logging
 import shutil
 
@@ -5,10 +6,17 @@ import pytest
 from hypothesis import settings
 
 import fastagents  # noqa: F401  (it switches telemetry off, before any test imports onnxruntime)
-from harness import Bench, behavior
+from harness import TESTS, Bench, behavior
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each of the hundreds of processes that tests start would compile the source."""
+    if not hasattr(session.config, "workerinput"):
+        for package in ("fastagents", "comms", "trainers"):
+            compileall.compile_dir(TESTS.parent / package, quiet=2)
 
 
 @pytest.fixture(autouse=True)

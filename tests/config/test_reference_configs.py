@@ -1,13 +1,14 @@
 """Every example config of ML-Agents starts and completes an update, with only its sizes and demo paths changed."""
 
 import math
+from functools import cache
 
 import pytest
 import yaml
 
 import scenes
 from fastagents.demo.recorder import record_demo
-from harness import merged
+from harness import Bench, merged
 from shared_data import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -44,18 +45,58 @@ def test_all_of_them_are_found():
     assert len(CONFIGS) == 39
 
 
-@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_config_completes_an_update(bench, tmp_path, path):
+def label(path):
+    return f"{path.parent.name}-{path.stem}"
+
+
+@cache
+def plan(path):
+    """The config, its trainer type and its scene."""
     config = yaml.safe_load(path.read_bytes())
     names = list(config["behaviors"])
     first = merged(config.get("default_settings", {}), config["behaviors"][names[0]])
-    kind, scene, demo = first["trainer_type"], scene_for(names, first), tmp_path / "expert.demo"
-    if "demo_path" in path.read_text(encoding="utf-8"):
-        record_demo(demo, getattr(scenes, scene), 100)
-    config["behaviors"] = {name: shrunk(settings, kind, str(demo)) for name, settings in config["behaviors"].items()}
+    return config, first["trainer_type"], scene_for(names, first)
 
-    run = bench.learn(config, "--sync", scene=scene, player=["--behavior", ",".join(names)])
-    for name in names:
+
+def company(path):
+    """The configs that share a run with this one, each on its own copy of the scene, which saves starting players.
+
+    One with self-play or with a section beside `behaviors` would change the others' training, so it runs alone.
+    """
+
+    def kind(one):
+        config, _, scene = plan(one)
+        return scene if config.keys() == {"behaviors"} and "Duel" not in scene else one
+
+    return tuple(other for other in CONFIGS if kind(other) == kind(path))
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    @cache
+    def together(paths):
+        folder, behaviors = tmp_path_factory.mktemp("configs"), {}
+        demo = folder / "expert.demo"
+        for path in paths:
+            config, kind, scene = plan(path)
+            for name, settings in config["behaviors"].items():
+                behaviors[name_in_run(path, name)] = shrunk(settings, kind, str(demo))
+        if any("demo_path" in path.read_text(encoding="utf-8") for path in paths):
+            record_demo(demo, getattr(scenes, scene), 100)
+        player = ["--behavior", ",".join(behaviors)]
+        return Bench(folder).learn(config | {"behaviors": behaviors}, "--sync", scene=scene, player=player)
+
+    return together
+
+
+def name_in_run(path, name):
+    return name if len(company(path)) == 1 else f"{label(path)}-{name}"
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=label)
+def test_config_completes_an_update(train, path):
+    run = train(company(path))
+    for name in (name_in_run(path, name) for name in plan(path)[0]["behaviors"]):
         losses = run.scalars(name)["Losses/Policy Loss"]
         assert all(map(math.isfinite, losses.values()))
         assert (run.folder / f"{name}.onnx").is_file()

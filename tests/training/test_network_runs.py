@@ -7,10 +7,13 @@ from harness import behavior
 MEMORY = {"memory": {"sequence_length": 4, "memory_size": 16}}
 
 
-def test_memory_learns_what_a_plain_network_cannot(bench):
+def test_memory_learns_what_a_plain_network_cannot_and_a_package_without_it_is_named(bench):
     config = {"behaviors": {"Recalls": behavior(max_steps=8000, network_settings=MEMORY)}}
     config["behaviors"]["Forgets"] = behavior(max_steps=8000)
-    run = bench.learn(config, scene="Memory", player=["--behavior", "Recalls,Forgets", "--agents", 32])
+    player = ["--behavior", "Recalls,Forgets", "--agents", 32, "--package", "1.9.1"]
+    run = bench.learn(config, scene="Memory", player=player)
+    (warning,) = run.logged("WARNING")
+    assert warning.startswith("ML-Agents package 1.9.1 cannot use the exported model, which has memory.")
     assert run.mean_return("Recalls") > 0.85
     assert run.mean_return("Forgets") < 0.65
 
