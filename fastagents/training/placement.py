@@ -7,10 +7,10 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import torch
 
 from fastagents.collection.served import Arrays
+from fastagents.collection.unity_graph import open_session
 from fastagents.config import RunOptions
 from fastagents.system.plan import Plan
 from fastagents.training.acting_server import ActingServer
@@ -109,11 +109,7 @@ class Placement:
 
 def acting_seconds(actor: Actor, setup: Setup, device: torch.device, collectors: int) -> tuple[float, float | None]:
     """Times one message in a collector, and one from each collector on `device` unless that cannot win."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    graph = acting_model(actor, setup.byte_images)
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = open_session(acting_model(actor, setup.byte_images))
     feed = _feed(setup, _AGENTS)
     feed = {tensor.name: feed[tensor.name] for tensor in session.get_inputs()}
     own = least_seconds(lambda: session.run(None, feed), _ACTING_BUDGET_S)
