@@ -35,13 +35,13 @@ def test_a_crashed_player_is_restarted_with_all_its_settings(bench, tmp_path):
     ],
 )
 def test_with_no_restart_left_the_run_saves_and_ends(bench, fault, code, level, cause):
-    player = ["--fault", fault, "--fault-at", 30]
+    player = ["--fault", fault, "--fault-at", 31]  # two messages fill a batch, so the last is left over
     config = {"behaviors": {"Pick": behavior(hyperparameters={"buffer_size": 2048})}}
     run = bench.learn(config, "--max-lifetime-restarts", 0, scene="Pick", player=player, code=code)
     (message,) = run.logged(level)
     assert cause in message
     assert "no restart left" in message
-    assert run.step("Pick") == 16 * 29  # every decision whose outcome came, delivered by then or not
+    assert run.step("Pick") == 16 * 30  # every decision whose outcome came, delivered by then or not
     assert (run.folder / "Pick.onnx").is_file()
 
 
