@@ -50,6 +50,7 @@ class Fault:
     problem: str
     consequence: str
     fix: str
+    as_sent: "AgentRows | None" = None  # the records before any number was replaced
 
 
 @dataclass(slots=True)
@@ -127,7 +128,8 @@ class AgentReader:
             return rows
         what, value, consequence = found[0]
         problem, fix = _TOO_LARGE if math.isfinite(value) else _NOT_FINITE
-        fault = Fault(int((non_finite | bad_rewards.any(axis=0)).sum()), non_finite, what, problem, consequence, fix)
+        records = int((non_finite | bad_rewards.any(axis=0)).sum())
+        fault = Fault(records, non_finite, what, problem, consequence, fix, rows)
         reward, group_reward = map(tuple, np.nan_to_num(rewards).clip(-HUGE, HUGE).tolist())
         return replace(rows, reward=reward, group_reward=group_reward, obs=tuple(obs), fault=fault)
 

@@ -33,6 +33,7 @@ class Goodbye:
 class Step:
     agents: list[AgentRows]  # only the brains that have records
     messages: dict[bytes, list[Any]]  # by side channel
+    side_data: bytes = b""  # the frames that `messages` were read from
 
 
 class Conversation:
@@ -63,7 +64,8 @@ class Conversation:
             return Ready()
         step = output.step
         agents = [self._rows(entry.key, listed) for entry in step.behaviors if (listed := list(entry.value.agents))]
-        return Step(agents, side_channels.read(step.side_channel) if step.side_channel else {})
+        side_data = step.side_channel
+        return Step(agents, side_channels.read(side_data) if side_data else {}, side_data)
 
     def _greet(self, introduction: Any) -> Hello:
         hello = Hello(introduction.package_version, introduction.communication_version)

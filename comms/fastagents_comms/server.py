@@ -19,11 +19,7 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
     loop.set_exception_handler(_unless_reset)
     connections: set[Connection] = set()
     with ExitStack() as listeners:
-        for address in free_addresses(port, bind):
-            try:
-                listener = listeners.enter_context(_listener(address.rpartition(":")[0].strip("[]"), port))
-            except OSError:
-                raise port_taken(port) from None
+        for listener in listen(port, bind, listeners):
             server = await loop.create_server(lambda: Connection(handler, connections), sock=listener)
             listeners.callback(server.close)
         try:
@@ -33,6 +29,15 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
             for connection in list(connections):
                 connection.close()
             await asyncio.sleep(0)  # sockets close in the loop's next pass
+
+
+def listen(port: int, bind: str | None, resources: ExitStack) -> list[socket.socket]:
+    """Returns a listening socket for each of the port's addresses. They close with `resources`."""
+    hosts = [address.rpartition(":")[0].strip("[]") for address in free_addresses(port, bind)]
+    try:
+        return [resources.enter_context(_listener(host, port)) for host in hosts]
+    except OSError:
+        raise port_taken(port) from None
 
 
 def _unless_reset(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

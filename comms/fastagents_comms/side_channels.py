@@ -62,16 +62,27 @@ def frames(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def engine_settings(
-    *, width: int, height: int, quality_level: int, time_scale: float, target_frame_rate: int, capture_frame_rate: int
+    *,
+    width: int | None,
+    height: int | None,
+    quality_level: int | None,
+    time_scale: float | None,
+    target_frame_rate: int | None,
+    capture_frame_rate: int | None,
 ) -> bytes:
-    payloads = (
-        struct.pack("<iii", 0, width, height),
-        struct.pack("<ii", 1, quality_level),
-        struct.pack("<if", 2, time_scale),
-        struct.pack("<ii", 3, target_frame_rate),
-        struct.pack("<ii", 4, capture_frame_rate),
+    """Encodes the settings that are not None."""
+    kinds: list[tuple[str, tuple[float | None, ...]]] = [
+        ("<iii", (width, height)),
+        ("<ii", (quality_level,)),
+        ("<if", (time_scale,)),
+        ("<ii", (target_frame_rate,)),
+        ("<ii", (capture_frame_rate,)),
+    ]
+    return b"".join(
+        frame(ENGINE, struct.pack(layout, kind, *values))
+        for kind, (layout, values) in enumerate(kinds)
+        if None not in values
     )
-    return b"".join(frame(ENGINE, payload) for payload in payloads)
 
 
 def constant_parameter(name: str, value: float) -> bytes:

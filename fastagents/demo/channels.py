@@ -13,7 +13,7 @@ from .errors import Refusal
 ENGINE = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
 STATS = uuid.UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520")
-GAME = uuid.UUID("0f5b7a52-6c1e-4d0b-9a53-2f6d1c7e8b44")  # a channel of the game's own, which no trainer knows
+GAME = uuid.UUID("0f5b7a52-6c1e-4d0b-9a53-2f6d1c7e8b44")  # the game's own channel, which echoes what it is sent
 
 _ENGINE_SETTINGS = {
     0: ("ii", ("width", "height")),

@@ -44,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--step-ms", type=float, default=0.0, metavar="MS", help="the time that the game takes before each message")
     add("--wait", type=float, default=0.0, metavar="SECONDS", help="how long to wait for the trainer to listen")
     add("--hide-reward", action="store_true", help="send rewards of 0; the account keeps the true returns")
+    add("--greet", action="store_true", help="send a first message on the side channel that echoes")
     add("--account", metavar="FILE", help="append what happens as JSON lines; {port} in the name is filled in")
     add("--fault", choices=FAULTS, help="misbehave in this way")
     add("--fault-at", type=int, default=0, metavar="STEP", help="the number of messages before the fault")
@@ -69,6 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             agents=args.agents,
             step_ms=max(args.step_ms, 0.0),
             hide_reward=args.hide_reward,
+            greet=args.greet,
             fault=args.fault,
             fault_at=args.fault_at,
             fault_once=args.fault_once,

@@ -34,6 +34,7 @@ class Options:
     agents: int | None = None  # for each training area
     step_ms: float = 0.0
     hide_reward: bool = False
+    greet: bool = False
     fault: str | None = None
     fault_at: int = 0  # the number of messages with agents that are sent before the fault
     fault_once: Path | None = None  # the fault happens only in the player that creates this file
@@ -55,7 +56,7 @@ class Player:
         self._announced: set[str] = set()
         self._returns: dict[int, float] = {}
         self._group_returns: dict[int, float] = {}
-        self._outgoing = [channels.frame(channels.GAME, b"hello")]
+        self._outgoing = [channels.frame(channels.GAME, b"hello")] if options.greet else []
 
     def run(self) -> NoReturn:
         """Plays until `Stopped` or `Refusal` is raised."""
@@ -146,6 +147,8 @@ class Player:
         for channel, payload in channels.split_frames(data):
             if channel == channels.ENGINE:
                 self._account.note("engine", step=self.step, settings=channels.engine_settings(payload))
+            elif channel == channels.GAME:
+                self._outgoing.append(channels.frame(channel, payload))
             elif channel == channels.PARAMETERS:
                 setting = channels.parameter_setting(payload)
                 if "sampler" in setting and self._options.package.version < (1, 2):

@@ -97,7 +97,7 @@ def test_handshake_and_first_records(trainer):
 
 
 def test_returns_are_the_same_on_the_wire_in_the_stats_and_in_the_account(trainer):
-    trainer.play("Pick")
+    trainer.play("Pick", "--greet")
     paid = [agent.reward for call in (3, 4, 5) for agent in trainer.agents(call) if agent.done]
     assert episode_returns(trainer.account, "Pick") == paid
     assert set(paid) == {0, 1}
