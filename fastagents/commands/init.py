@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastagents.commands.doctor.findings import failed_topics, show
-from fastagents.commands.doctor.shell import command_line
 from fastagents.commands.doctor.target import Target, add_target_flags, parse_with_target
+from fastagents.system.shell import command_line
 from fastagents_comms.errors import UserError
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from fastagents.config.command_line import CommandLine, Typed
 from fastagents.config.fields import fields_of
-from fastagents.config.flags import CommandLine, Typed, flag_keys
+from fastagents.config.flags import flag_keys
 from fastagents.config.hints import did_you_mean
 from fastagents.config.node import Node
 from fastagents.config.options import RunOptions

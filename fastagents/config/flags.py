@@ -2,10 +2,11 @@
 
 import argparse
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any, Literal, get_args, get_origin
 
 from fastagents import __version__
+from fastagents.config.command_line import CommandLine, Typed
 from fastagents.config.fields import Field, fields_of
 from fastagents.config.hints import did_you_mean
 from fastagents.config.options import Flag, RunOptions
@@ -13,23 +14,6 @@ from fastagents.config.options import Flag, RunOptions
 _OWN_SECTION = "fastagents"
 _TAKES_THE_REST = "--env-args"
 _REMOVED = ("--torch", "--tensorflow")
-
-
-@dataclass(frozen=True)
-class Typed:
-    flag: str
-    keys: tuple[str, ...]  # where it lands in the options
-    value: Any
-
-
-@dataclass(frozen=True)
-class CommandLine:
-    config_path: str | None = None
-    typed: tuple[Typed, ...] = ()  # even those typed with their default value, since they beat the YAML
-    removed_flags: tuple[str, ...] = ()
-    switches: frozenset[str] = field(default_factory=frozenset)  # those of the command's own that were typed
-    sections: tuple[tuple[str, dict[str, Any]], ...] = ()  # from Python: where each came from, and what to merge in
-    for_every_behavior: tuple[tuple[str, dict[str, Any]], ...] = ()
 
 
 def parse_flags(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from fastagents.config.behaviors import read_behavior
 from fastagents.config.changes import with_changes
+from fastagents.config.command_line import CommandLine, Typed
 from fastagents.config.curricula import read_parameters, warn_of_unlisted_behaviors
 from fastagents.config.durations import read_duration
-from fastagents.config.flags import CommandLine, Typed
 from fastagents.config.flat_format import is_flat, upgrade
 from fastagents.config.lookup import with_flags
 from fastagents.config.node import Node
@@ -18,7 +18,9 @@ from fastagents.config.parsing import parse_file
 from fastagents.config.scalars import read_str
 from fastagents.config.sections import build, check_keys, keys_of
 from fastagents.config.starting import resolve_start
+from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
+from fastagents_trainers.settings.hints import parse_hints
 
 _LAST_PORT = 65535
 
@@ -51,7 +53,8 @@ def load(command: CommandLine) -> Loaded:
         root = _with_flag(root, ("env_settings", "num_envs"), Typed("num_envs", ("env_settings", "num_envs"), 1))
         root = _with_flag(root, ("fastagents", "auto_envs"), Typed("num_envs", ("fastagents", "auto_envs"), True))
 
-    options = replace(_read_options(root), config_path=path, typed=frozenset(typed.keys for typed in command.typed))
+    typed_keys = frozenset(typed.keys for typed in command.typed)
+    options = replace(_read_options(root), config_path=path, typed=typed_keys, command=command)
     if path is not None and not options.behaviors and options.default_settings is None:
         root.warn("the file has neither behaviors nor default_settings, so no behavior can be trained. Add one.")
     if options.environment_parameters and options.default_settings is None:
@@ -83,7 +86,9 @@ def _read_options(root: Node) -> RunOptions:
         behaviors=lambda section: _behaviors(section, defaults),
         env_settings=lambda section: build(EnvSettings, section, env_args=_env_args),
         environment_parameters=read_parameters,
-        fastagents=lambda section: build(OwnSettings, section, cpu_limit=_cpu_limit, max_time=read_duration),
+        fastagents=lambda section: build(
+            OwnSettings, section, cpu_limit=_cpu_limit, max_time=read_duration, changes=_changes
+        ),
     )
     options = replace(
         options,
@@ -121,6 +126,15 @@ def _env_args(node: Node) -> tuple[str, ...] | None:
         return tuple(words)
     except ValueError:
         raise node.error(f"a quote in {node.shown} is not closed. Close it, or write a list of arguments.") from None
+
+
+def _changes(node: Node) -> str:
+    text = read_str(node)
+    try:
+        parse_hints(text)
+    except UserError as error:
+        raise node.error(str(error)) from None
+    return text
 
 
 def _cpu_limit(node: Node) -> str | None:

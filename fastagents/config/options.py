@@ -6,6 +6,7 @@ A field is a YAML key, and a `Flag` in its annotation makes it a flag as well: n
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from fastagents.config.command_line import CommandLine
 from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.settings.rules import Amount, Count, FilePath, Range, Required
 
@@ -96,6 +97,7 @@ class OwnSettings:
     max_time: Annotated[str | None, Flag("save and stop after this long: 90m, 8h, or seconds")] = None
     stop_at_reward: Annotated[float | None, Flag("save and stop once the smoothed reward reaches this")] = None
     stop_at_plateau: Annotated[bool, Flag("save and stop once the reward has risen and then levelled off")] = False
+    changes: Annotated[str | None, NoKey(), Flag('with --initialize-from, where the game changed: "Rays: +3"')] = None
     auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"
     demo: Annotated[bool, NoKey(), Flag("train a built-in scene, without Unity")] = False
 
@@ -187,6 +189,7 @@ class RunOptions:
     auto: Annotated[bool, NoKey(), Flag("train every behavior with trainer_type auto")] = False
     config_path: Annotated[str | None, NoKey()] = field(default=None, compare=False)
     typed: Annotated[frozenset[tuple[str, ...]], NoKey()] = field(default=frozenset(), compare=False)
+    command: Annotated[CommandLine | None, NoKey()] = field(default=None, compare=False)  # what they were loaded from
 
     @property
     def uses_editor(self) -> bool:

@@ -33,6 +33,11 @@ class Checkpoint:
         self.modules = modules
         self.extras = extras
 
+    def weights(self) -> dict[str, Any]:
+        """Returns `modules`, with the counts of the normalisers that ML-Agents' keys have no place for."""
+        counts = self.extras.get("missed_steps", {})
+        return {key: {**saved, **counts[key]} if key in counts else saved for key, saved in self.modules.items()}
+
     def to_bytes(self) -> bytes:
         ours = {"format_version": FORMAT_VERSION, **self.extras}
         data = io.BytesIO()

@@ -49,10 +49,9 @@ class Checkpointer:
         self._best_on_disk: Record | None = None
         self.model_path = model_path(self._folder)
 
-        found = load_for_training(spec, trainer, start, folder, status)
+        found, self.first_extras = load_for_training(spec, trainer, options, folder, status)
         self.first_step = found.checkpoint.step if found else 0
-        self.resumed_extras = found.checkpoint.extras if found else {}
-        self.best = Best("ELO" if settings.self_play else "reward", self.resumed_extras.get("best"))
+        self.best = Best("ELO" if settings.self_play else "reward", self.first_extras.get("best"))
         if self._task_has_changed():
             self.best.outdate()
         self.replaces_a_run = not found and (not start.resume or status.is_of_earlier_run(self._folder / CHECKPOINT))
@@ -80,6 +79,7 @@ class Checkpointer:
         ours = {
             "blueprint": self._policy_spec.to_plain(),
             "trainer": state.on_cpu(self._trainer.extra_state()),
+            "missed_steps": state.missed_steps(self._trainer.modules()),
             "lessons": self._curricula.lesson_numbers(),
             "parameters": self._parameters(),
             "configured": list(self._options.behaviors),
@@ -96,7 +96,7 @@ class Checkpointer:
     def _task_has_changed(self) -> bool:
         """Says whether the run is resumed with other lessons or parameters than it was saved with."""
         now = {"lessons": self._curricula.lesson_numbers(), "parameters": self._parameters()}
-        return any(self.resumed_extras.get(key, value) != value for key, value in now.items())
+        return any(self.first_extras.get(key, value) != value for key, value in now.items())
 
     def _buffer_is_own(self) -> bool:
         path = self._folder / REPLAY_BUFFER

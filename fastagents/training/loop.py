@@ -174,6 +174,6 @@ class Training:
             gamma=extrinsic.gamma if extrinsic else 1.0,
             tag_episodes=settings.self_play is not None,
         )
-        teams = self._matchmaker.teams_of(brain, settings, learner, step, checkpointer.resumed_extras)
+        teams = self._matchmaker.teams_of(brain, settings, learner, step, checkpointer.first_extras)
         board = Scoreboard(name, settings, self._curricula, self._timers, step, groups=trainer.trains_groups)
         return TrainedBehavior(trainer, learner, checkpointer, teams, board, self._timers, overlap=overlap)

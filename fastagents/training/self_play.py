@@ -34,7 +34,7 @@ class Matchmaker:
     def teams_of(
         self, brain: Brain, settings: TrainerSettings, source: WeightSource, step: int, resumed: Mapping[str, Any]
     ) -> Teams:
-        """`resumed` holds the extras of the checkpoint that is resumed, if any."""
+        """`resumed` holds the extras of the checkpoint that the run starts from, if any."""
         if not settings.self_play:
             return Teams(brain, settings, source, self.pool)
         self._members.append(SelfPlayTeams(brain, settings, source, self, step, resumed.get("self_play")))

@@ -3,13 +3,15 @@
 import logging
 from typing import Any
 
-from fastagents.config.options import CheckpointSettings
+from fastagents.config.options import CheckpointSettings, RunOptions
 from fastagents.results.checkpoints import Checkpoint
 from fastagents.results.compatibility import mismatch
 from fastagents.results.exporting import policy_spec_of
 from fastagents.results.folder import CHECKPOINT, RunFolder
 from fastagents.results.recovery import FoundCheckpoint, last_checkpoint
 from fastagents.results.status import Status
+from fastagents.training.carrying_on import how_to_carry_on
+from fastagents.training.inheriting import inherit, part_name
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.base.trainer import Trainer
@@ -21,11 +23,13 @@ logger = logging.getLogger(__name__)
 
 
 def load_for_training(
-    spec: PolicySpec, trainer: Trainer[Any], start: CheckpointSettings, folder: RunFolder, status: Status
-) -> FoundCheckpoint | None:
-    """Fills the trainer, and returns the checkpoint if it is resumed."""
-    name, own = spec.behavior, folder.behavior(spec.behavior) / CHECKPOINT
+    spec: PolicySpec, trainer: Trainer[Any], options: RunOptions, folder: RunFolder, status: Status
+) -> tuple[FoundCheckpoint | None, dict[str, Any]]:
+    """Fills the trainer. Returns the checkpoint if it is resumed, and the extras that the run starts with."""
+    name, own, start = spec.behavior, folder.behavior(spec.behavior) / CHECKPOINT, options.checkpoint_settings
     found, is_resumed = _find(name, trainer.setup.settings, start, folder, status)
+    if options.fastagents.changes and (found is None or is_resumed):
+        logger.warning("--changes has no effect on %s, which does not start from another run.", name)
     if found is None:
         if start.resume and own.is_file():
             logger.warning("%s is of the run that --force replaced, so %s starts from scratch.", own, name)
@@ -33,22 +37,21 @@ def load_for_training(
             logger.warning("There is no %s to resume, so %s starts from scratch.", own, name)
         elif own.is_file():
             logger.warning("The earlier run's numbered checkpoints stay in %s until you delete them.", own.parent)
-        return None
+        return None, {}
+    if not is_resumed:
+        extras = inherit(spec, trainer, found, options.fastagents.changes)
+        logger.info("Starting training from step 0 and saving to %s.", own.parent)
+        return None, extras
     if changes := _mismatch(spec, trainer.modules(), found):
-        if is_resumed:
-            raise UserError(
-                f"Cannot resume {name}, because since {found.path} was saved, {changes}. Undo that, or start a "
-                "new --run-id with --initialize-from, which keeps the layers that fit."
-            )
-        logger.warning("Since %s was saved, %s. Only the layers that fit are kept.", found.path, changes)
-    for key in state.load(trainer.modules(), found.checkpoint.modules):
-        logger.warning("Failed to load for module %s. Initializing what %s lacks.", key, found.path)
+        raise UserError(
+            f"Cannot resume {name}, because since {found.path} was saved, {changes}. Undo that, or to keep the bot, "
+            f"{how_to_carry_on(options)}"
+        )
+    for part in dict.fromkeys(map(part_name, state.load(trainer.modules(), found.checkpoint.weights()))):
+        logger.warning("%s lacks some or all of %s, and what it lacks starts afresh.", found.path, part)
     trainer.load_extra_state(found.checkpoint.extras.get("trainer", {}))
-    if is_resumed:
-        logger.info("Resuming training from step %d.", found.checkpoint.step)
-        return found
-    logger.info("Starting training from step 0 and saving to %s.", own.parent)
-    return None
+    logger.info("Resuming training from step %d.", found.checkpoint.step)
+    return found, found.checkpoint.extras
 
 
 def load_for_inference(

@@ -114,6 +114,6 @@ def test_resume_restores_every_signals_weights_and_optimiser(bench, demo):
 def test_a_signal_can_be_added_on_resume(used_bench):
     settings = behavior(max_steps=3600, reward_signals={"extrinsic": {}, "curiosity": EXPLORING})
     run = used_bench.learn({"behaviors": {"Pick": settings}}, "--resume", scene="Pick")
-    assert any("Failed to load for module Module:Curiosity" in text for text in run.logged("WARNING"))
+    assert any("lacks some or all of the reward signal curiosity" in text for text in run.logged("WARNING"))
     assert "Losses/Curiosity Forward Loss" in run.scalars("Pick")
     assert run.mean_return() > 0.8

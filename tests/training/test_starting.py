@@ -68,7 +68,7 @@ def test_initialize_from_starts_at_step_0_with_the_weights_even_of_unlisted_beha
 def test_initialize_from_keeps_the_layers_that_fit(used_bench, earlier):
     config = pick(max_steps=100, network_settings={"num_layers": 2})
     run = used_bench.learn(config, "--initialize-from", "run", scene="Pick", run_id="next")
-    assert any(text.startswith("Failed to load for module Policy. Initializing") for text in run.logged("WARNING"))
+    assert "Lost: num_layers was 1 and is now 2." in run.logged("WARNING")[0]
     old, new = earlier.checkpoint("Pick")["Policy"], run.checkpoint("Pick")["Policy"]
     assert old.keys() < new.keys()
     assert all(torch.equal(new[name], tensor) for name, tensor in old.items())

@@ -11,11 +11,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
-from fastagents.commands.doctor.shell import command_line
 from fastagents.commands.doctor.starter import starting_config
 from fastagents.commands.doctor.survey import SeenBehavior, Survey, Team
 from fastagents.config import load, parse_flags
 from fastagents.config.schema import SHIPPED
+from fastagents.system.shell import command_line
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
 from fastagents_trainers.settings.encoders import LEAST_SIDE, image_encoder
 from harness import Bench

@@ -15,12 +15,14 @@ class Normalizer(nn.Module):
     normalization_steps: Tensor
     running_mean: Tensor
     running_variance: Tensor  # a sum of squares, not yet divided by the steps
+    missed_steps: Tensor  # for each column, the steps from before the game had it. ML-Agents' checkpoints lack this
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("normalization_steps", torch.tensor(1))
         self.register_buffer("running_mean", torch.zeros(size))
         self.register_buffer("running_variance", torch.ones(size))
+        self.register_buffer("missed_steps", torch.zeros(size, dtype=torch.int64), persistent=False)
 
     def deviation(self) -> Tensor:
         return (self.running_variance / self.normalization_steps).sqrt_()
@@ -32,13 +34,17 @@ class Normalizer(nn.Module):
     def update(self, x: Tensor, real: Tensor | None = None) -> None:
         """Takes in the rows of `x`, except those where `real` is 0."""
         offsets = x - self.running_mean
+        # A column that joined late goes by its own count. Its sum of squares is kept as if it had seen every step.
+        self.running_variance *= (self.normalization_steps - self.missed_steps) / self.normalization_steps
         if real is None:
             self.normalization_steps += len(x)
         else:
             self.normalization_steps += real.count_nonzero()
             offsets *= real[:, None]
-        self.running_mean += offsets.sum(0) / self.normalization_steps
+        seen = self.normalization_steps - self.missed_steps
+        self.running_mean += offsets.sum(0) / seen
         self.running_variance += offsets.mul_(x - self.running_mean).sum(0)
+        self.running_variance *= self.normalization_steps / seen
 
     @torch.no_grad()
     def start_from(self, x: Tensor) -> None:

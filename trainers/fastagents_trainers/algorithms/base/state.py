@@ -27,6 +27,15 @@ def on_cpu(value: Any) -> Any:
     return value.detach().cpu() if isinstance(value, Tensor) else value
 
 
+def missed_steps(modules: Modules) -> dict[str, dict[str, Tensor]]:
+    """Returns the counts of the normalisers that have gained columns. Laid over what `save` returns, they load."""
+    return {
+        key: {name: on_cpu(counts) for name, counts in _missed_steps(module).items() if counts.any()}
+        for key, module in modules.items()
+        if isinstance(module, nn.Module)
+    }
+
+
 def differences(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
     """Returns the keys of the networks that differ from the saved ones. Reward signals may come and go."""
     return [
@@ -52,9 +61,16 @@ def load(modules: Modules, saved: Mapping[str, Any]) -> list[str]:
             module.load_state_dict(
                 {n: t for n, t in fitting.items() if key != "Policy" or n not in frozen}, strict=False
             )
+            for name, counts in _missed_steps(module).items():
+                if name in saved[key] and saved[key][name].shape == counts.shape:
+                    counts.copy_(saved[key][name])
             if len(fitting) < len(ours):
                 incomplete.append(key)
     return incomplete
+
+
+def _missed_steps(module: nn.Module) -> dict[str, Tensor]:
+    return {name: buffer for name, buffer in module.named_buffers() if name.endswith("missed_steps")}
 
 
 def _adam_state(optimizer: Adam) -> dict[str, Any]:
