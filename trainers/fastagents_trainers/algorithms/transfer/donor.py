@@ -67,10 +67,8 @@ class Donor:
 
     def stack(self, layers: Iterable[nn.Linear], axis: Axis) -> Axis:
         for layer in layers:
-            if (units := self.layer(layer, axis)).old_size:  # an added layer leaves the next to take what fits
-                axis = units
-            else:
-                axis = Axis.resized(axis.old_size, len(units))
+            units = self.layer(layer, axis)
+            axis = Axis.resized(units.old_size or axis.old_size, len(units))  # after an added layer, what fits is kept
         return axis
 
     def memory(self, memory: Memory, inputs: Axis) -> Axis:

@@ -16,6 +16,8 @@ class Item(NamedTuple):
     shape: tuple[int, ...]
 
     def __str__(self) -> str:
+        if len(self.shape) == 2:
+            return f"{self.label} (entities of {self.shape[0]})"
         return f"{self.label} ({'x'.join(map(str, self.shape))})"
 
 
