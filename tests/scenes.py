@@ -64,6 +64,19 @@ class Pick(Quiz):
     random_return = 1 / 3
 
 
+class PickGrown(Pick):
+    """Pick with a random value before the others, and a second branch that does nothing."""
+
+    behaviors = (Behavior("Pick", (vector(4),), branches=(3, 2)),)
+
+    def observe(self):
+        return [np.hstack([self.rng.normal(0, 2, (self.agents, 1)), one_hot(self.choice[:, 0], 3)])]
+
+    def advance(self, actions):
+        right = actions.discrete[:, 0] == self.choice[:, 0]
+        return right.astype(float), super().advance(actions)[1]
+
+
 class Aim(Quiz):
     behaviors = (Behavior("Aim", (vector(2),), continuous=2),)
     random_return = 0.4375

@@ -20,6 +20,7 @@ __all__ = [
     "Version",
     "describe",
     "parse_version",
+    "sensors_moved",
 ]
 
 # One [n, *shape] array per sensor: float32, or uint8 (0 to 255 for 0 to 1) for images that arrive as PNG.
@@ -58,3 +59,9 @@ def describe(spec: BehaviorSpec) -> str:
         f"observations [{shapes}], {actions.continuous_size} continuous actions "
         f"and discrete branches {list(actions.discrete_branches)}"
     )
+
+
+def sensors_moved(before: BehaviorSpec, now: BehaviorSpec) -> bool:
+    """Says whether the same sensors come in another order."""
+    old, new = ([sensor.name for sensor in spec.observation_specs] for spec in (before, now))
+    return old != new and sorted(old) == sorted(new)

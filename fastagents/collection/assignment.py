@@ -161,6 +161,7 @@ def plan_groups(
             loading_at_once=group.loading_at_once,
             bind=options.fastagents.bind,
             use_grpcio=options.fastagents.grpc_server == "grpcio",
+            holds_play=options.uses_editor,
             host=group.host,
         )
         for index, group in enumerate(groups)

@@ -11,13 +11,16 @@ import numpy as np
 from fastagents.collection.chunks import ChunkBuffer
 from fastagents.collection.messages import (
     STREAM_STRIDE,
+    Begin,
     Caution,
     CollectorPlan,
     Command,
     Credit,
     Event,
+    GameChanged,
     GameStats,
     NewBehaviors,
+    PlayPressed,
     Reset,
     SetParameters,
     SetPolicy,
@@ -30,7 +33,7 @@ from fastagents_comms.agents import AgentRows, Brain
 from fastagents_comms.errors import UserError
 from fastagents_comms.session import Session, Turn
 from fastagents_comms.side_channels import STATS, Aggregation, Stat
-from fastagents_comms.specs import describe
+from fastagents_comms.specs import describe, sensors_moved
 
 
 @dataclass(slots=True)
@@ -66,6 +69,7 @@ class Dispatcher:
         self._buffers: dict[str, ChunkBuffer] = {}
         self._announced: set[str] = set()
         self._waiting: list[Turn] = []
+        self._held: dict[Session, Callable[[], None]] = {}  # the editor until `Begin`, and what starts its agents
         self._scheduled = False
         self._stats: list[Stat] = []
 
@@ -76,18 +80,34 @@ class Dispatcher:
 
     def open(self, session: Session, worker: int) -> None:
         self._players[session] = _Player(worker, {})
-        session.set_parameters(self._parameters)
+        if not self._plan.holds_play:
+            session.set_parameters(self._parameters)
+
+    def ready(self, session: Session, begin: Callable[[], None]) -> None:
+        """The editor waits, so that its first episodes get the parameters of the config as it is now."""
+        if self._plan.holds_play:
+            self._held[session] = begin
+            self._emit(PlayPressed())
+        else:
+            begin()
 
     def close(self, session: Session) -> None:
         """Its unfinished trajectories end here, and a call that is being held is told to stop."""
         if player := self._players.pop(session, None):
             _close_streams(player)
+        if begin := self._held.pop(session, None):
+            begin()  # it is told to stop at its next call
         for turn in self._waiting:
             if turn.session is session:
                 session.refuse(turn)
         self._waiting = [turn for turn in self._waiting if turn.session is not session]
 
     def answer(self, turn: Turn) -> None:
+        if self._plan.holds_play and (change := self._find_change(turn)):
+            turn.session.refuse(turn)
+            turn.session.disconnect()
+            self._emit(change)
+            return
         if stats := turn.step.messages.get(STATS):
             is_first = self._players[turn.session].worker == 0
             self._stats += [stat for stat in stats if is_first or stat.aggregation != Aggregation.MOST_RECENT]
@@ -110,8 +130,14 @@ class Dispatcher:
                     self._buffer(command.behavior).credit = command
                 case SetParameters():
                     self._parameters = command.frames
-                    for session in self._players:
+                    for session in self._players.keys() - self._held.keys():
                         session.set_parameters(command.frames)
+                case Begin():
+                    while self._held:
+                        session, begin = self._held.popitem()
+                        session.send(command.engine_settings)
+                        session.set_parameters(self._parameters)
+                        begin()
                 case Reset():
                     for session, player in self._players.items():
                         session.must_reset = True
@@ -124,6 +150,14 @@ class Dispatcher:
         for buffer in self._buffers.values():
             if buffer.has_leftovers:
                 self._emit(buffer.deliver(last=True))
+
+    def _find_change(self, turn: Turn) -> GameChanged | None:
+        for brain in (rows.brain for rows in turn.step.agents):
+            if brain.key not in self._players[turn.session].streams and brain.key in self._policies:
+                first = self._policies[brain.key].command.brain
+                if _differ(first, brain) or sensors_moved(first.spec, brain.spec):
+                    return GameChanged(first, brain)
+        return None
 
     def _note_lineup(self) -> None:
         lineup = frozenset(
@@ -212,7 +246,7 @@ class Dispatcher:
 
     def _open_stream(self, player: _Player, brain: Brain) -> _OpenStream:
         first = self._policies[brain.key].command.brain
-        if describe(brain.spec) != describe(first.spec) or brain.byte_images != first.byte_images:
+        if _differ(first, brain):
             raise UserError(
                 f"Behavior '{brain.key}' in player {player.worker} has {describe(brain.spec)}, but '{first.key}' "
                 f"began this run with {describe(first.spec)}. Agents that differ in their sensors, image compression "
@@ -221,6 +255,10 @@ class Dispatcher:
         stream = Stream(next(self._stream_numbers), player.worker, brain.team)
         opened = player.streams[brain.key] = _OpenStream(stream, self._buffer(brain.behavior))
         return opened
+
+
+def _differ(first: Brain, other: Brain) -> bool:
+    return describe(first.spec) != describe(other.spec) or first.byte_images != other.byte_images
 
 
 def _close_streams(player: _Player) -> None:

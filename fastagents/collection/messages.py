@@ -62,6 +62,7 @@ class CollectorPlan:
     loading_at_once: int = 2
     bind: str | None = None  # an address to serve besides loopback
     use_grpcio: bool = False
+    holds_play: bool = False  # the editor waits for `Begin` at each Play, and is stopped if its agents have changed
     low_priority: bool = False  # for it and its players
     host: int = -1  # in a cluster, the number of the process that starts it
     pause_s: float = 0.0  # before its players start, when it replaces a lost collector
@@ -134,6 +135,13 @@ class Reset:
 
 
 @dataclass(frozen=True, slots=True)
+class Begin:
+    """Let the editor start its agents, in answer to `PlayPressed`."""
+
+    engine_settings: bytes  # side-channel frames, which beat those of the plan
+
+
+@dataclass(frozen=True, slots=True)
 class AddPlayers:
     players: tuple[PlayerPlan, ...]
 
@@ -144,7 +152,7 @@ class Stop:
     ends_run: bool = True  # false for a collector whose last player was retired
 
 
-Command = SetPolicy | Credit | SetParameters | Reset | AddPlayers | Stop
+Command = SetPolicy | Credit | SetParameters | Reset | Begin | AddPlayers | Stop
 
 # Events, from a collector or its transport.
 
@@ -239,6 +247,19 @@ class Assigned:
 
 
 @dataclass(frozen=True, slots=True)
+class PlayPressed:
+    """The editor has connected, and waits for `Begin`."""
+
+
+@dataclass(frozen=True, slots=True)
+class GameChanged:
+    """The editor was told to stop, because these agents no longer fit their policy."""
+
+    before: Brain
+    now: Brain
+
+
+@dataclass(frozen=True, slots=True)
 class EditorLeft:
     crashed: bool = False
 
@@ -264,6 +285,8 @@ Event = (
     | Notice
     | CollectorLost
     | Assigned
+    | PlayPressed
+    | GameChanged
     | EditorLeft
     | Ended
 )

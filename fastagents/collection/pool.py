@@ -11,6 +11,7 @@ from fastagents.collection.messages import (
     STREAM_STRIDE,
     AddPlayers,
     Assigned,
+    Begin,
     Caution,
     CollectorLost,
     CollectorPlan,
@@ -19,12 +20,14 @@ from fastagents.collection.messages import (
     EditorLeft,
     Ended,
     Flushed,
+    GameChanged,
     GameStats,
     Listening,
     NewBehaviors,
     Notice,
     PlayerGroup,
     PlayerPlan,
+    PlayPressed,
     Restarting,
     Retired,
     SampleBatch,
@@ -45,7 +48,7 @@ WAKE_S = 0.25  # Windows delivers Ctrl+C only between waits
 _FLUSH_S = 3.0  # for the last records; a closing Windows console leaves 5 s in all
 
 Inbox = queue.SimpleQueue[Any]  # the transport's events, and requests to stop
-PoolEvent = Collected | NewBehaviors | GameStats | Listening | EditorLeft | StopRequest
+PoolEvent = Collected | NewBehaviors | GameStats | Listening | PlayPressed | GameChanged | EditorLeft | StopRequest
 
 
 @dataclass(slots=True)
@@ -79,6 +82,8 @@ class CollectorPool:
         self._next_index = len(plans)  # an index is never used again
         self.plans = {plan.index: plan for plan in plans}  # of those alive
         self.connected: set[int] = set()  # workers
+        self.engine_settings = b""  # side-channel frames that beat the plans' own, from the editor's next Play on
+        self._holds_play = False
         for plan in plans:
             transport.start(plan)
 
@@ -107,7 +112,13 @@ class CollectorPool:
             self.send([credit], collector)
 
     def poll(self) -> PoolEvent | None:
-        """Waits a moment for an event. Returns None for one that it settles itself, and raises if no player is left."""
+        """Waits a moment for an event. Returns None for one that it settles itself, and raises if no player is left.
+
+        After `PlayPressed` the editor stands still until the next call, so that its parameters can be changed first.
+        """
+        if self._holds_play:
+            self._holds_play = False
+            self.send([Begin(self.engine_settings)])
         try:
             return self._handle(self._inbox.get(timeout=WAKE_S))
         except queue.Empty:
@@ -191,6 +202,12 @@ class CollectorPool:
                 self._replace(event)
                 for sampler in self._samplers.values():
                     sampler.lose(event.collector)
+            case PlayPressed():
+                self._holds_play = True
+                return event
+            case GameChanged():
+                self.connected.clear()
+                return event
             case EditorLeft():
                 self.connected.clear()
                 if event.crashed:

@@ -56,6 +56,9 @@ class EnvWorker(Driver):
         self._dispatcher.open(self.session, self._worker)
         self._emit(Connected(self._worker, hello))
 
+    def ready(self, begin: Callable[[], None]) -> None:
+        self._dispatcher.ready(self.session, begin)
+
     def stepped(self, turn: Turn) -> None:
         self._dispatcher.answer(turn)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fastagents.results.checkpoints import Checkpoint
 from fastagents.results.mlagents_game import saved_actions
-from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
+from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType, sensors_moved
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.policy_spec import PolicySpec
 
@@ -89,9 +89,7 @@ def _shown(value: Any) -> str:
 def _sensor_changes(before: BehaviorSpec, now: BehaviorSpec) -> list[str]:
     """Describes how the sensors changed. One may be renamed, but not moved: Unity orders them by name."""
     old, new = before.observation_specs, now.observation_specs
-    old_names, new_names = [sensor.name for sensor in old], [sensor.name for sensor in new]
-    moved = old_names != new_names and sorted(old_names) == sorted(new_names)
-    if not moved and list(map(_form, old)) == list(map(_form, new)):
+    if not sensors_moved(before, now) and list(map(_form, old)) == list(map(_form, new)):
         return []
     return [f"the sensors were {', '.join(map(_sensor, old))} and are now {', '.join(map(_sensor, new))}"]
 

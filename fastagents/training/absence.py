@@ -22,6 +22,10 @@ class Absences:
         self._longest_gap_s: dict[str, float] = defaultdict(float)
         self._warned: dict[str, bool] = {}  # whether it was said to hold the run up
 
+    def expect(self, listed: Collection[str]) -> None:
+        """Takes the behaviors of a config that the user has edited."""
+        self._unmet = [name for name in listed if name not in self._heard_s]
+
     def meet(self, behavior: str) -> None:
         self._heard_s[behavior] = self._played_s
         self._unmet = [name for name in self._unmet if name != behavior]

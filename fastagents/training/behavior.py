@@ -8,6 +8,8 @@ from fastagents.training.teams import Teams
 from fastagents_comms.agents import Brain
 from fastagents_trainers.settings import TrainerSettings
 
+_LIVE_IN_SELF_PLAY = ("save_steps", "team_change", "swap_steps", "play_against_latest_model_ratio")
+
 
 class Behavior:
     """This one only plays, as under `--inference`. `TrainedBehavior` adds learning and saving."""
@@ -32,6 +34,20 @@ class Behavior:
     @property
     def holds_players(self) -> bool:
         return False
+
+    @property
+    def live_settings(self) -> set[tuple[str, ...]]:
+        """Holds the keys of the settings that `reconfigure` can change."""
+        return {("summary_freq",), *(("self_play", key) for key in _LIVE_IN_SELF_PLAY)}
+
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        self.settings = self.board.settings = settings
+        self._teams.reconfigure(settings)
+
+    def parameters_changed(self) -> None:
+        """Is called when the user has given an environment parameter another value."""
+        self.board.restart_smoothing(self.step)
+        self.lesson_changed()
 
     def add_team(self, brain: Brain) -> None:
         if brain.team not in self._teams.keys:

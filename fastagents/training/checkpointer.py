@@ -81,21 +81,16 @@ class Checkpointer:
             "trainer": state.on_cpu(self._trainer.extra_state()),
             "missed_steps": state.missed_steps(self._trainer.modules()),
             "lessons": self._curricula.lesson_numbers(),
-            "parameters": self._parameters(),
+            "parameters": self._curricula.values(),
             "configured": list(self._options.behaviors),
             "best": self.best.state(),
             "saved_at": time.time(),
         }
         return Checkpoint(step, state.save(self._trainer.modules()), ours | extras)
 
-    def _parameters(self) -> dict[str, str]:
-        """Returns the value of each environment parameter in its present lesson."""
-        curricula, numbers = self._options.environment_parameters or {}, self._curricula.lesson_numbers()
-        return {name: str(parameter.curriculum[numbers[name]].value) for name, parameter in curricula.items()}
-
     def _task_has_changed(self) -> bool:
         """Says whether the run is resumed with other lessons or parameters than it was saved with."""
-        now = {"lessons": self._curricula.lesson_numbers(), "parameters": self._parameters()}
+        now = {"lessons": self._curricula.lesson_numbers(), "parameters": self._curricula.values()}
         return any(self.first_extras.get(key, value) != value for key, value in now.items())
 
     def _buffer_is_own(self) -> bool:

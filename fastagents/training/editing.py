@@ -71,7 +71,9 @@ class EditorLoop:
 
     def game_changed(self, event: GameChanged) -> None:
         options = self._behaviors.options
-        changes = game_changes(event.before.spec, event.now.spec) or ["a buffer's size or an image's compression changed"]
+        changes = game_changes(event.before.spec, event.now.spec) or [
+            "a buffer's size or an image's compression changed"
+        ]
         advice = "" if options.checkpoint_settings.inference else f" Or press Ctrl+C and {how_to_carry_on(options)}"
         logger.warning(
             "%s cannot go on in this run, so Play was stopped: since the last Play, %s. Undo that and press Play.%s",
@@ -85,7 +87,9 @@ class EditorLoop:
         unmet = ({name: one for name, one in side.behaviors.items() if name not in wanted} for side in (old, new))
         applied = [one.describe() for one in differences(*unmet)] + _game_differences(old, new)
         if not (wanted or new.behaviors):
-            applied += [one.describe("default_settings") for one in differences(old.default_settings, new.default_settings)]
+            applied += [
+                one.describe("default_settings") for one in differences(old.default_settings, new.default_settings)
+            ]
         waiting = [
             one.describe(key) for key in _FIXED_SECTIONS for one in differences(getattr(old, key), getattr(new, key))
         ]

@@ -23,7 +23,7 @@ class OpponentPool:
     """One behavior's latest weights and the ring of its earlier ones."""
 
     def __init__(self, settings: SelfPlaySettings, weights: Weights, step: int, elo: float | None = None) -> None:
-        self._settings = settings
+        self.settings = settings
         self.latest = Snapshot(weights, settings.initial_elo if elo is None else elo)
         self.pool = [Snapshot(weights, self.latest.elo) for _ in range(settings.window)]
         self.opponents: dict[int, Snapshot] = {}  # by team; the learning team has none
@@ -33,7 +33,7 @@ class OpponentPool:
         self._steps_since_swap = 0
 
     def save_if_due(self, step: int) -> None:
-        if step - self._last_save > self._settings.save_steps:
+        if step - self._last_save > self.settings.save_steps:
             oldest = self._saves % len(self.pool)
             self._former[self.pool[oldest].number] = replace(self.pool[oldest], weights={})
             self.pool[oldest] = Snapshot(self.latest.weights, self.latest.elo)
@@ -45,16 +45,16 @@ class OpponentPool:
 
     def swap_is_due(self, opponent_steps: int) -> bool:
         self._steps_since_swap += opponent_steps
-        return self._steps_since_swap > self._settings.swap_steps
+        return self._steps_since_swap > self.settings.swap_steps
 
     def team_change_is_due(self, step: int) -> bool:
-        due = step - self._last_team_change > self._settings.team_change
+        due = step - self._last_team_change > self.settings.team_change
         if due:
             self._last_team_change = step
         return due
 
     def swap(self, teams: list[int], rng: random.Random) -> None:
-        ratio = self._settings.play_against_latest_model_ratio
+        ratio = self.settings.play_against_latest_model_ratio
         self.opponents = {team: self.latest if rng.random() < ratio else rng.choice(self.pool) for team in teams}
         self._steps_since_swap = 0
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from fastagents.collection.messages import NewBehaviors
@@ -34,7 +35,7 @@ class Newcomer(NamedTuple):
 
 class BehaviorRegistry(Generic[B]):
     def __init__(self, options: RunOptions, admit: Callable[[list[Newcomer]], Iterable[B]]) -> None:
-        self._options = options
+        self.options = options
         self._admit = admit
         self._behaviors: dict[str, B] = {}
         self._keys: set[str] = set()
@@ -49,6 +50,16 @@ class BehaviorRegistry(Generic[B]):
     def __getitem__(self, name: str) -> B:
         return self._behaviors[name]
 
+    def reconfigure(self, options: RunOptions) -> None:
+        """Takes the options for the behaviors that are still to come."""
+        if options.behaviors.keys() - self._behaviors.keys() != self.options.behaviors.keys() - self._behaviors.keys():
+            self.absences.expect(options.behaviors)
+        self.options = options
+
+    def options_in_force(self) -> RunOptions:
+        """Returns the options with the settings that each behavior really trains with."""
+        return replace(self.options, behaviors=self.options.behaviors | {one.name: one.settings for one in self})
+
     def meet(self, event: NewBehaviors) -> list[B]:
         """Gives every announced team a policy, and returns the behaviors that are new."""
         brains = [brain for brain in event.brains if brain.key not in self._keys]
@@ -57,7 +68,7 @@ class BehaviorRegistry(Generic[B]):
             self._keys.add(brain.key)
         package, newcomers = parse_version(event.package_version) or _UNKNOWN_PACKAGE, []
         for name, brain in {brain.behavior: brain for brain in brains if brain.behavior not in self._behaviors}.items():
-            settings = settings_for(self._options, name)
+            settings = settings_for(self.options, name)
             if adapt := ALGORITHMS[asked := settings.trainer_type].adapt:
                 settings, reason = adapt(settings, brain.spec, name in event.in_groups)
                 logger.info("Under trainer_type %s, %s %s.", asked, name, reason)
@@ -75,8 +86,8 @@ class BehaviorRegistry(Generic[B]):
         return [self._behaviors[newcomer.brain.behavior] for newcomer in newcomers]
 
     def _warn_of_blind_cameras(self, brain: Brain) -> None:
-        engine, env = self._options.engine_settings, self._options.env_settings
-        several = env.num_envs > 1 or self._options.fastagents.auto_envs
+        engine, env = self.options.engine_settings, self.options.env_settings
+        several = env.num_envs > 1 or self.options.fastagents.auto_envs
         if not (engine.no_graphics or (engine.no_graphics_monitor and several)) or env.env_path is None:
             return
         for sensor in brain.spec.observation_specs:

@@ -26,7 +26,7 @@ class Scoreboard:
     ) -> None:
         """`groups` says whether the algorithm is made for group rewards."""
         self._name = name
-        self._settings = settings
+        self.settings = settings
         self._curricula = curricula
         self._timers = timers
         self._groups = groups
@@ -53,16 +53,22 @@ class Scoreboard:
     def note_update(self) -> None:
         self._last_return, self._returns = self.mean_return, []
 
+    def restart_smoothing(self, step: int) -> None:
+        self.lessons, self._smoothed = (
+            self._curricula.lesson_numbers(),
+            SmoothedReward(step, self.settings.summary_freq),
+        )
+
     def count(self, episodes: Episodes, step: int, *, training: bool) -> None:
         returns, with_group = episodes.reward.tolist(), episodes.reward + episodes.group_reward
         if training:
             self._returns += returns
-        if (lessons := self._curricula.lesson_numbers()) != self.lessons:
-            self.lessons, self._smoothed = lessons, SmoothedReward(step, self._settings.summary_freq)
+        if self._curricula.lesson_numbers() != self.lessons:
+            self.restart_smoothing(step)
         self._smoothed.add(step, with_group.tolist())
         self.stats.add(REWARD, returns, Aggregation.HISTOGRAM)
         self.stats.add("Environment/Episode Length", (episodes.length - 1).tolist())
-        if extrinsic := self._settings.reward_signals.get("extrinsic"):
+        if extrinsic := self.settings.reward_signals.get("extrinsic"):
             self.stats.add("Policy/Extrinsic Reward", (with_group * extrinsic.strength).tolist())
         if self._groups:
             self.stats.add(GROUP_REWARD, episodes.group_reward.tolist(), Aggregation.HISTOGRAM)
@@ -71,7 +77,7 @@ class Scoreboard:
             logger.warning(
                 "%s gets group rewards. trainer_type %s adds them to each agent's own; poca is made for groups.",
                 self._name,
-                self._settings.trainer_type,
+                self.settings.trainer_type,
             )
 
     def summarize(self, shown_step: int, step: int, remarks: list[str], *, steps_left: int | None) -> None:

@@ -108,6 +108,10 @@ class SelfPlayTeams(Teams):
         tally = ", ".join(f"{counts[outcome]} {outcome.lower()}" for outcome in _OUTCOMES.values())
         return [f"Self-play of {self.name}: {tally} since the last summary."]
 
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        assert settings.self_play is not None
+        self._snapshots.settings = settings.self_play
+
     def state(self) -> dict[str, Any]:
         self._matchmaker.status.set(self.name, "elo", self.elo)
         return {"self_play": self._snapshots.state() | {"learning_team": self._league.learning_team}}

@@ -54,6 +54,9 @@ class Teams:
         """Adds its statistics to a summary, and returns its remarks for the console."""
         return []
 
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        """Is told of the user's edits."""
+
     def state(self) -> dict[str, Any]:
         """Returns what it adds to a checkpoint."""
         return {}

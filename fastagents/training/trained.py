@@ -20,6 +20,7 @@ from fastagents.training.teams import Teams
 from fastagents_comms.agents import Brain
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base.trainer import Report, Trainer
+from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +73,26 @@ class TrainedBehavior(Behavior):
     def update_is_due(self) -> bool:
         learning = self.training or self.trainer.learns_after_last_step
         return learning and not self.update and self.trainer.due(self.step)
+
+    @property
+    def live_settings(self) -> set[tuple[str, ...]]:
+        keys = set(self.trainer.live_hyperparameters)
+        if self.trainer.cloning:  # its own rate follows from this one when it is built
+            keys.discard("learning_rate")
+        return super().live_settings | {
+            ("max_steps",),
+            ("checkpoint_interval",),
+            *(("hyperparameters", key) for key in keys),
+            *(("reward_signals", name, "strength") for name in self.settings.reward_signals),
+        }
+
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        super().reconfigure(settings)
+        self.trainer.reconfigure(settings)
+
+    def parameters_changed(self) -> None:
+        super().parameters_changed()
+        self.checkpointer.best.outdate()
 
     def add_team(self, brain: Brain) -> None:
         teams = self._teams.keys

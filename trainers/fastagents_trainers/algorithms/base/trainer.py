@@ -5,7 +5,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -49,6 +49,7 @@ class Trainer(ABC, Generic[Work]):
     trains_groups: ClassVar[bool] = False
     learns_after_last_step: ClassVar[bool] = False  # whether it gets the delivery that passes max_steps, and `due`
     deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
+    live_hyperparameters: ClassVar[tuple[str, ...]] = ()  # those that `reconfigure` can change
     actor: Actor
     action_scale: ClassVar[float] = 1.0  # the policy's action for which Unity gets 1
 
@@ -115,6 +116,12 @@ class Trainer(ABC, Generic[Work]):
 
     def note_new_lesson(self) -> None:
         """Is told when a curriculum has changed the game, which may be during an update."""
+
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        """Takes on another `max_steps`, `live_hyperparameters` or strength of a signal, which may be during an update."""
+        self.setup = replace(self.setup, settings=settings)
+        for name, signal in self.signals.items():
+            signal.strength = settings.reward_signals[name].strength
 
     def save_data(self, folder: Path) -> None:
         """Writes, after each checkpoint, what is too large to go into it."""

@@ -28,6 +28,10 @@ from fastagents_trainers.settings import NetworkSettings, TrainerSettings
 
 
 class DQNTrainer(OffPolicyTrainer):
+    live_hyperparameters = (
+        *OffPolicyTrainer.live_hyperparameters,
+        *("exploration_schedule", "exploration_initial_eps", "exploration_final_eps", "target_update_interval", "tau"),
+    )
     actor: QActor
     hyper: DQNHyperparameters
 

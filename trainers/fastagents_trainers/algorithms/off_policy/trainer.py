@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -27,6 +28,7 @@ class OffPolicyTrainer(ReplayTrainer):
     """Stores a few hundred new steps in each update, then takes all the gradient steps that are due for them."""
 
     learns_after_last_step = True
+    live_hyperparameters: ClassVar[tuple[str, ...]] = ("learning_rate", "learning_rate_schedule")
     fuses = False  # a subclass sets it if its `learn` can take several minibatches in one call
     hyper: ReplayHyperparameters
 
@@ -61,6 +63,10 @@ class OffPolicyTrainer(ReplayTrainer):
     def start(self, step: int, resumed_from: Path | None) -> None:
         self._count_from(step)
         super().start(step, resumed_from)
+
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        super().reconfigure(settings)
+        self.hyper = cast(ReplayHyperparameters, settings.hyperparameters)
 
     def due(self, step: int) -> bool:
         if step <= self.setup.settings.max_steps:

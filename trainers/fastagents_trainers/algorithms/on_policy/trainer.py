@@ -22,6 +22,7 @@ from fastagents_trainers.algorithms.on_policy.update_step import Rates, Targets,
 from fastagents_trainers.algorithms.on_policy.values import Estimates
 from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.networks import Actor, ObservationEncoder, adam
+from fastagents_trainers.settings import TrainerSettings
 from fastagents_trainers.signals.base import mean_of_real
 
 _MEASURED_SHARE, _MOST_MEASURED = 8, 512  # one step in so many, up to so many, shows how far an update has gone
@@ -29,6 +30,10 @@ _MEASURED_SHARE, _MOST_MEASURED = 8, 512  # one step in so many, up to so many, 
 
 class OnPolicyTrainer(Trainer[Rollout]):
     action_scale = 3.0  # Unity gets a third of the sampled action
+    live_hyperparameters = (
+        *("learning_rate", "beta", "epsilon", "lambd", "num_epoch"),
+        *("learning_rate_schedule", "beta_schedule", "epsilon_schedule"),
+    )
     adam_key: ClassVar[str]  # in a checkpoint
     buffer_type: ClassVar[type[RolloutBuffer]] = RolloutBuffer
 
@@ -50,6 +55,11 @@ class OnPolicyTrainer(Trainer[Rollout]):
     def steps_per_update(self) -> int:
         """Returns `buffer_size`, raised to one minibatch, because a smaller buffer would teach nothing."""
         return max(self.hyper.buffer_size, self.hyper.batch_size)
+
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        super().reconfigure(settings)
+        assert isinstance(settings.hyperparameters, OnPolicyHyperparameters)
+        self.hyper = settings.hyperparameters
 
     def add(self, experience: Experience) -> None:
         self._buffer.add(experience)
