@@ -11,9 +11,11 @@ from torch import Tensor
 from fastagents.results.checkpoints import Checkpoint
 from fastagents_comms.errors import UserError
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from fastagents_trainers.networks.observations import ATTENTION_WIDTH
 
 _BRANCH = re.compile(r"action_model\._discrete_distribution\.branches\.\d+\.weight")
 _MEANS = re.compile(r"network_body\.processors\.\d+\.normalizer\.running_mean")
+_FIRST_LAYER = re.compile(r"network_body\._body_endoder\.(seq_)?layers\.0\.weight")
 
 Shapes = list[tuple[int, ...]]
 
@@ -48,14 +50,18 @@ def _model_shapes(path: Path) -> Shapes:
 
 
 def _weight_shapes(policy: Mapping[str, Tensor], now: BehaviorSpec) -> Shapes | None:
-    """Reads the sizes of vector sensors off the weights. Other sensors are taken to be as they are now."""
+    """Reads the sizes of vectors off the weights. Beside other sensors, they only show whether the total has stayed."""
     shapes = [tuple(sensor.shape) for sensor in now.observation_specs]
-    first = policy.get("network_body._body_endoder.seq_layers.0.weight")
-    if any("processors" in name and name.endswith("weight") for name in policy):
+    if not any("processors" in name and name.endswith("weight") for name in policy):
+        if sizes := [tuple(means.shape) for name, means in policy.items() if _MEANS.fullmatch(name)]:
+            return sizes
+        shapes = [shape for shape in shapes if len(shape) == 1]
+    first = next((weight for name, weight in policy.items() if _FIRST_LAYER.fullmatch(name)), None)
+    if first is None:
         return shapes
-    if sizes := [tuple(means.shape) for name, means in policy.items() if _MEANS.fullmatch(name)]:
-        return sizes
-    vectors = [shape for shape in shapes if len(shape) == 1]
-    if first is None or first.shape[1] == sum(size for (size,) in vectors):
-        return vectors
-    return [(first.shape[1],)] if len(vectors) == 1 else None
+    ranks, (width, inputs) = [len(shape) for shape in shapes], first.shape
+    encoded = width * ranks.count(3) + ATTENTION_WIDTH * (2 in ranks)
+    if inputs == encoded + sum(shape[0] for shape in shapes if len(shape) == 1):
+        return shapes
+    has_encoders = any("processors" in name for name in policy)
+    return [(inputs,)] if ranks == [1] and not has_encoders else None

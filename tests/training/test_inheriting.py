@@ -183,8 +183,10 @@ def test_without_its_model_a_checkpoint_of_mlagents_grows_only_where_the_weights
 
     assert grown({"A": (2,)}, {"A": (3,)}) == [True, True, False]
     assert grown({"A": (1,), "B": (3,)}, {"A": (2,), "B": (3,)}, normalize=True) == [True, False, True, True, True]
-    with pytest.raises(UserError, match="does not say how large each sensor was"):
-        grown({"A": (1,), "B": (3,)}, {"A": (2,), "B": (3,)})
+    assert all(grown({"A": (1,), "B": (1, 20, 20), "C": (2, 2)}, {"A": (1,), "B": (1, 20, 20), "C": (2, 2)}))
+    for other in ((3,), (1, 20, 20)):
+        with pytest.raises(UserError, match="does not say how large each sensor was"):
+            grown({"A": (1,), "B": other}, {"A": (2,), "B": other})
 
 
 def test_resume_lists_the_edits(used_bench):

@@ -118,7 +118,7 @@ class Trainer(ABC, Generic[Work]):
         """Is told when a curriculum has changed the game, which may be during an update."""
 
     def reconfigure(self, settings: TrainerSettings) -> None:
-        """Takes on another `max_steps`, `live_hyperparameters` or strength of a signal, which may be during an update."""
+        """Takes on another `max_steps`, `live_hyperparameters` or signal strength, even during an update."""
         self.setup = replace(self.setup, settings=settings)
         for name, signal in self.signals.items():
             signal.strength = settings.reward_signals[name].strength

@@ -85,7 +85,7 @@ class GameChanges:
     def _frames(self, old: Item, new: Item) -> Axis:
         """Matches a stack's frames from the newest, which is the last, and the values in each of them."""
         frames, hint = _frame_count(new), self._hints.get(new.label, Hint())
-        old_frames = hint.old_frames or (_frame_count(old) if old.name else _guessed_frames(old, new))
+        old_frames = hint.old_frames or (_frame_count(old) if old.name and new.name else _guessed_frames(old, new))
         if old.shape[0] % old_frames:
             raise UserError(f"{old} cannot have had {old_frames} frames. Correct --changes.")
         old_size, size = old.shape[0] // old_frames, new.shape[0] // frames
