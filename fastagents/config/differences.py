@@ -63,4 +63,6 @@ def _entries(section: Any) -> dict[str, Any]:
 def _shown(value: Any) -> str:
     if _is_section(value):
         return "a curriculum"
-    return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return "not set" if value is None else str(value)

@@ -29,7 +29,7 @@ DIAGNOSIS = "diagnosis.json"  # these three are in run_logs
 PROGRESS = "progress.json"
 STOP = "stop"
 _FORCING = "forcing"  # in run_logs, from the start of a run with --force until it has a checkpoint
-_CONFIGURATION = "configuration.yaml"
+CONFIGURATION = "configuration.yaml"
 _DEMO_HEADING = b"# A run of --demo. The next --demo overwrites it.\n"  # any other run writes the file without it
 _INFERENCE = "inference"  # in run_logs
 _PLAYER_LOGS = ("Player-*.log", f"{_INFERENCE}/Player-*.log")
@@ -83,7 +83,7 @@ class RunFolder:
         if start.force and not start.resume:
             return None
         if self._is_unnamed_demo:
-            configuration = self.path / _CONFIGURATION
+            configuration = self.path / CONFIGURATION
             if configuration.is_file() and configuration.read_bytes().startswith(_DEMO_HEADING):
                 return None
             return "They may be your own, so --demo leaves them alone. Choose a --run-id for the demo."
@@ -157,7 +157,7 @@ class RunFolder:
         heading = _DEMO_HEADING if self._is_unnamed_demo else b""
         text = yaml.safe_dump(to_document(options), sort_keys=False)
         with warning_if_unwritten():
-            write_atomically(self.path / _CONFIGURATION, heading + text.encode())
+            write_atomically(self.path / CONFIGURATION, heading + text.encode())
 
     def _check_writable(self) -> None:
         """Raises now if no save could succeed later."""

@@ -51,8 +51,13 @@ class LessonChange:
 class Curricula:
     def __init__(self, parameters: Mapping[str, Curriculum], seed: int, status: Status) -> None:
         self._status = status
-        self._parameters = []
-        seeds = itertools.count(seed)
+        self._seed = seed
+        self.set_parameters(parameters)
+
+    def set_parameters(self, parameters: Mapping[str, Curriculum]) -> None:
+        """Each parameter stays in the lesson that it has reached, whose episodes are counted afresh."""
+        status, seeds = self._status, itertools.count(self._seed)
+        self._parameters: list[_Parameter] = []
         for name, parameter in parameters.items():
             lessons = [
                 replace(lesson, value=replace(lesson.value, seed=next(seeds) % 2**31))
@@ -75,6 +80,10 @@ class Curricula:
 
     def lesson_numbers(self) -> dict[str, int]:
         return {p.name: p.number for p in self._parameters}
+
+    def values(self) -> dict[str, str]:
+        """Returns the value of each parameter in its present lesson."""
+        return {p.name: str(p.lesson.value) for p in self._parameters}
 
     def progress(self) -> tuple[LessonProgress, ...]:
         curricula = (p for p in self._parameters if len(p.lessons) > 1)

@@ -23,6 +23,7 @@ from fastagents.results.tensorboard_writer import TensorBoardWriter
 from fastagents.results.timers import Timers
 from fastagents.training.checkpointer import Checkpointer
 from fastagents.training.curriculum import Curricula
+from fastagents.training.editing import list_edits, saved_options
 from fastagents.training.learner import Learner
 from fastagents.training.placement import CPU, Placement
 from fastagents.training.registry import BehaviorRegistry, Newcomer
@@ -63,6 +64,7 @@ class Training:
         self._matchmaker = Matchmaker(pool, status, seed)
         self._seed = seed
         self.behaviors = BehaviorRegistry(options, self._admit)
+        self._saved_options = saved_options(folder) if options.checkpoint_settings.resume else None
         self._boards = ExitStack()
         self._first_met_s = math.inf
         # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
@@ -143,12 +145,13 @@ class Training:
             behavior.board.writers.append(self._boards.enter_context(closing(writer)))
             if not behavior.checkpointer.has_checkpoint:
                 behavior.autosave()
-        met = {behavior.name: behavior.settings for behavior in self.behaviors}
-        self._folder.write_configuration(replace(self._options, behaviors=self._options.behaviors | met))
+        if self._saved_options:
+            list_edits(self._saved_options, self.behaviors.options, behaviors, is_first=is_first)
+        self._folder.write_configuration(self.behaviors.options_in_force())
         self._folder.note_first_checkpoints()
 
     def _build(self, newcomer: Newcomer) -> TrainedBehavior:
-        options, (brain, settings, spec) = self._options, newcomer
+        options, (brain, settings, spec) = self.behaviors.options, newcomer
         name, layout = brain.behavior, options.fastagents.image_layout
         paths = set(demo_paths(settings).values())
         demos = {path: load_demonstrations(path, brain.spec, spec.package, layout) for path in paths}

@@ -108,6 +108,7 @@ def _train(
             import torch
 
             from fastagents.training.acting_server import ActingServer
+            from fastagents.training.editing import EditorLoop
             from fastagents.training.inference import Inference
             from fastagents.training.loop import Training
             from fastagents.training.placement import Placement
@@ -136,4 +137,5 @@ def _train(
         loop = kind(options, folder, status, timers, curricula, pool, placement, seed)
         diagnostics = Diagnostics(options, curricula, folder.logs)
         watchers = speed, autoscaler, publisher, diagnostics
-        loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, *watchers))
+        editor = EditorLoop(loop.behaviors, curricula, pool, folder)
+        loop.run(Supervisor(options, pool, loop.behaviors, curricula, timers, plugins, editor, *watchers))

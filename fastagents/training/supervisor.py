@@ -5,7 +5,17 @@ import time
 from pathlib import Path
 from typing import Any
 
-from fastagents.collection.messages import Command, EditorLeft, GameStats, Listening, NewBehaviors, Reset, SetParameters
+from fastagents.collection.messages import (
+    Command,
+    EditorLeft,
+    GameChanged,
+    GameStats,
+    Listening,
+    NewBehaviors,
+    PlayPressed,
+    Reset,
+    SetParameters,
+)
 from fastagents.collection.pool import CollectorPool
 from fastagents.collection.sampling import Collected
 from fastagents.config import RunOptions
@@ -18,6 +28,7 @@ from fastagents.system.stopping import StopRequest
 from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.curriculum import Curricula
 from fastagents.training.diagnostics import Diagnostics
+from fastagents.training.editing import EditorLoop
 from fastagents.training.limits import Limits
 from fastagents.training.observer import Observer
 from fastagents.training.registry import BehaviorRegistry
@@ -36,6 +47,7 @@ class Supervisor:
         curricula: Curricula,
         timers: Timers,
         plugins: Plugins,
+        editor: EditorLoop,
         speed: SpeedMonitor,
         autoscaler: Autoscaler,
         publisher: ProgressPublisher,
@@ -49,6 +61,7 @@ class Supervisor:
         self._curricula = curricula
         self._timers = timers
         self._plugins = plugins
+        self._editor = editor
         self._speed = speed
         self._diagnostics = diagnostics
         self._limits = Limits(options.fastagents, timers, curricula)
@@ -70,6 +83,11 @@ class Supervisor:
                 self._diagnostics.meet(met.brains)
             case Listening():
                 self._asks_for_play = self._uses_editor
+            case PlayPressed():
+                self._editor.play_pressed()
+            case GameChanged() as change:
+                self._editor.game_changed(change)
+                self._asks_for_play = True
             case EditorLeft():
                 self._asks_for_play = True
                 for behavior in self._behaviors:

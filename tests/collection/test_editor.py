@@ -73,9 +73,9 @@ def test_training_follows_edits_and_goes_on_when_play_is_stopped_or_the_editor_c
     assert unused.splitlines()[1:-1] == ["  Pick.hyperparameters.batch_size was 64 and is now 32"]
     (applied,) = (text for text in run.logged("INFO") if "with these edits" in text)
     assert applied.splitlines()[1:] == [
-        "  environment_parameters.mass was 3.0 and is now not set",
-        "  environment_parameters.drag was not set and is now 5.0",
-        "  engine_settings.time_scale was 20.0 and is now 2.0",
+        "  environment_parameters.mass was 3 and is now not set",
+        "  environment_parameters.drag was not set and is now 5",
+        "  engine_settings.time_scale was 20 and is now 2",
         "  Pick.hyperparameters.learning_rate was 0.003 and is now 0.002",
         "  Pick.max_steps was 4000 and is now 4500",
     ]

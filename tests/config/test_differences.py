@@ -23,9 +23,9 @@ def uniform(**parameters):
     [
         (1, 1.0, []),
         (uniform(seed=4), uniform(), []),
-        (1, uniform(), ["x was 1.0 and is now Uniform sampler: min=0.0, max=1.0"]),
-        (1, lessons(1), ["x was 1.0 and is now a curriculum"]),
-        (lessons(1), lessons(2), ["x.lesson 0.completion_criteria.threshold was 1.0 and is now 2.0"]),
+        (1, uniform(), ["x was 1 and is now Uniform sampler: min=0.0, max=1.0"]),
+        (1, lessons(1), ["x was 1 and is now a curriculum"]),
+        (lessons(1), lessons(2), ["x.lesson 0.completion_criteria.threshold was 1 and is now 2"]),
     ],
 )
 def test_parameters_are_compared_as_they_were_written(before, now, lines):

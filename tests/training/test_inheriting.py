@@ -76,11 +76,12 @@ def test_resume_on_a_grown_game_prints_a_command_that_keeps_the_bot(used_bench, 
 @pytest.mark.parametrize("kind", ["sac", "dqn", "auto"])
 def test_a_grown_learner_goes_on_learning_with_fresh_moments(kind):
     size, network = int(kind != "dqn"), {"normalize": True}
-    old = make_trainer(kind, game({"V": (2,)}, size), network=network)
+    hyper = {"steps_per_update": 20}
+    old = make_trainer(kind, game({"V": (2,)}, size), hyper, network)
     noise = Noise(old)
     for _ in range(3):
         noise.update(200)
-    new = make_trainer(kind, game({"V": (3,)}, 2 * size, (3, 2)), network=network | {"hidden_units": 12})
+    new = make_trainer(kind, game({"V": (3,)}, 2 * size, (3, 2)), hyper, network | {"hidden_units": 12})
     start(new, found_of(old))
     new.start(0, None)
     assert not [name for name in tensors_of(new) if "exp_avg" in name]
@@ -196,5 +197,5 @@ def test_resume_lists_the_edits(used_bench):
         "The config has changed since the run was last trained:\n"
         "  Pick.hyperparameters.beta was 0.005 and is now 0.01\n"
         "  Pick.max_steps was 3000 and is now 3200\n"
-        "  environment_parameters.mass was not set and is now 2.0"
+        "  environment_parameters.mass was not set and is now 2"
     ) in run.logged("INFO")
