@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fastagents.config.options import ConstantSampler, Curriculum, Sampler
-
-Settings = TypeVar("Settings")
 
 
 class Difference(NamedTuple):
@@ -34,13 +32,11 @@ def differences(before: Any, now: Any, keys: tuple[str, ...] = ()) -> Iterator[D
         yield Difference(keys, before, now)
 
 
-def with_value(settings: Settings, keys: tuple[str, ...], value: Any) -> Settings:
+def with_value(settings: Any, keys: tuple[str, ...], value: Any) -> Any:
     """Returns a copy of frozen settings in which one value is replaced."""
-    given: Any = settings
     if keys[1:]:
-        value = with_value(_entries(given)[keys[0]], keys[1:], value)
-    changed: Settings = given | {keys[0]: value} if isinstance(given, dict) else replace(given, **{keys[0]: value})
-    return changed
+        value = with_value(_entries(settings)[keys[0]], keys[1:], value)
+    return settings | {keys[0]: value} if isinstance(settings, dict) else replace(settings, **{keys[0]: value})
 
 
 def _as_written(value: Any) -> Any:

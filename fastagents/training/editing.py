@@ -84,8 +84,8 @@ class EditorLoop:
         self, old: RunOptions, new: RunOptions, wanted: Mapping[str, TrainerSettings]
     ) -> tuple[list[str], list[str]]:
         """Returns the differences that now hold, and those that do not. `wanted` is for the behaviors that play."""
-        unmet = ({name: one for name, one in side.behaviors.items() if name not in wanted} for side in (old, new))
-        applied = [one.describe() for one in differences(*unmet)] + _game_differences(old, new)
+        before, now = ({name: s for name, s in side.behaviors.items() if name not in wanted} for side in (old, new))
+        applied = [one.describe() for one in differences(before, now)] + _game_differences(old, new)
         if not (wanted or new.behaviors):
             applied += [
                 one.describe("default_settings") for one in differences(old.default_settings, new.default_settings)

@@ -28,7 +28,6 @@ from fastagents.system.stopping import StopRequest, stop_requests
 from fastagents.system.usage import UsageMonitor
 from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.curriculum import Curricula
-from fastagents.training.diagnostics import Diagnostics
 from fastagents.training.speed import SpeedMonitor
 from fastagents_trainers.algorithms.registry import default_settings
 
@@ -108,6 +107,7 @@ def _train(
             import torch
 
             from fastagents.training.acting_server import ActingServer
+            from fastagents.training.diagnostics import Diagnostics
             from fastagents.training.editing import EditorLoop
             from fastagents.training.inference import Inference
             from fastagents.training.loop import Training

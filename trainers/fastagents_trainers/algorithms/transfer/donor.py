@@ -78,8 +78,8 @@ class Donor:
             self.is_whole = False
             return Axis.resized(0, memory.width)
         units = Axis.resized(on_hidden.shape[1], memory.width)
-        olds, columns = (on_input, on_hidden, *biases), ([inputs], [units], [], [])
-        for ours, old, read in zip(lstm.parameters(), olds, columns, strict=True):
+        columns: list[list[Axis]] = [[inputs], [units], [], []]
+        for ours, old, read in zip(lstm.parameters(), (on_input, on_hidden, *biases), columns, strict=True):
             assert old is not None
             place(ours, old, units * 4, *read)
         return units
