@@ -19,7 +19,7 @@ class Pace:
     """Spends the time that the game takes on gradient steps, so that a slow game learns more from each step."""
 
     def __init__(self, pinned: float | None, batch_size: int, players: int) -> None:
-        self._pinned, self._batch_size, self._players = pinned, batch_size, players
+        self.pinned, self._batch_size, self._players = pinned, batch_size, players
         self._game_s: deque[float] = deque(maxlen=_SAMPLES)
         self._gradient_s: deque[float] = deque(maxlen=_SAMPLES)
         self._owed = 0.0
@@ -28,8 +28,8 @@ class Pace:
     @property
     def steps_per_update(self) -> float:
         """Steps of the game for each gradient step."""
-        if self._pinned is not None:
-            return self._pinned
+        if self.pinned is not None:
+            return self.pinned
         if not (self._game_s and self._gradient_s):
             return self._batch_size / _FIRST_REPLAYS
         budget_s = max(_SHARE_OF_WAIT * median(self._game_s), _LEAST_SECONDS / self._players)
@@ -41,7 +41,7 @@ class Pace:
 
     def note_learning(self, gradient_steps: int, seconds: float) -> None:
         self._gradient_s.append(seconds / max(gradient_steps, 1))
-        if self._pinned is not None or len(self._gradient_s) < _SAMPLES:
+        if self.pinned is not None or len(self._gradient_s) < _SAMPLES:
             return
         now, before = self.steps_per_update, self._announced
         if before is None or max(now / before, before / now) > _NOTABLE_CHANGE:

@@ -29,7 +29,7 @@ from fastagents_trainers.devices.capture import Captured
 from fastagents_trainers.devices.precision import has_fast_bfloat16
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.networks.vectors import VectorEncoder
-from fastagents_trainers.settings import NetworkSettings
+from fastagents_trainers.settings import NetworkSettings, TrainerSettings
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ _REWARD_SIZE_DECAY = 0.9  # at each update
 
 class AutoTrainer(ReplayTrainer):
     critics_with_memory = 1
+    live_hyperparameters = ("learning_rate", "steps_per_update")
 
     def __init__(self, setup: Setup) -> None:
         spec, settings, device = setup.spec, setup.settings, setup.device
@@ -100,6 +101,11 @@ class AutoTrainer(ReplayTrainer):
     def note_new_lesson(self) -> None:
         self._lesson_began_at = self.steps_seen
 
+    def reconfigure(self, settings: TrainerSettings) -> None:
+        super().reconfigure(settings)
+        assert isinstance(settings.hyperparameters, AutoHyperparameters)
+        self.hyper = settings.hyperparameters
+
     def add(self, experience: Experience) -> None:
         super().add(experience)
         if self.queued_steps >= self.steps_per_update and self._collecting_since < math.inf:
@@ -115,6 +121,8 @@ class AutoTrainer(ReplayTrainer):
 
     def update(self, work: list[Experience], step: int) -> Report:
         began = time.perf_counter()
+        self.pace.pinned = self.hyper.steps_per_update
+        self.update_step.set_rate(self.hyper.learning_rate)
         report, slots = self.store(work)
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))

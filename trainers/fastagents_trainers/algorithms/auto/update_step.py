@@ -14,6 +14,7 @@ from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
 from fastagents_trainers.networks import Actor, Memory, adam, flat_actions
 from fastagents_trainers.networks.continuous import log_tanh_slope
 from fastagents_trainers.networks.layers import joined
+from fastagents_trainers.networks.optimizer import set_rate
 from fastagents_trainers.signals.base import mean_of_real
 
 TARGET_RATE = 0.07
@@ -61,6 +62,11 @@ class UpdateStep:
     def optimizers(self) -> dict[str, Adam]:
         named = {"policy": self._actor_adam, "critic": self._critic_adam, "encoder": self._encoder_adam}
         return {f"Optimizer:auto_{name}_optimizer": one for name, one in named.items() if one is not None}
+
+    def set_rate(self, rate: float) -> None:
+        self._rate = rate
+        for optimizer in self.optimizers().values():
+            set_rate(optimizer, rate * (ENCODER_RATE if optimizer is self._encoder_adam else 1))
 
     @torch.no_grad()
     def begin_update(self, gradient_steps: int) -> None:

@@ -54,9 +54,9 @@ class DQNTrainer(OffPolicyTrainer):
         return QActor(spec, network, [])
 
     def start(self, step: int, resumed_from: Path | None) -> None:
+        self._explore(step)
         if resumed_from is None:  # the first weights may be from a checkpoint that has no target
             self.target.load_state_dict(self.actor.state_dict())
-        self._explore(step)
         super().start(step, resumed_from)
 
     def prepare(self, step: int, learning_rate: float) -> None:

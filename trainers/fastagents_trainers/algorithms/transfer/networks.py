@@ -131,6 +131,7 @@ def _discrete(donor: Donor, head: DiscreteHead, features: Axis, rarity: float) -
             donor.layer(layer, features, _blend(Axis((NEW,) * len(choices), donor.units(layer).old_size)))
         else:
             layer.weight.zero_()
+            layer.bias.zero_()
         layer.bias[choices.added[source is None :]] -= rarity
 
 
