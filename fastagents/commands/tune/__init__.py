@@ -1,0 +1,1 @@
+"""`fastagents tune` searches for the hyperparameters with which a game is learnt best."""
