@@ -1,7 +1,7 @@
 """Reads `fastagents.search_space`, which names the settings that `fastagents tune` varies."""
 
 from fastagents.config.node import Node
-from fastagents.config.options import SearchRange, SearchSpace
+from fastagents.config.options import Choices, SearchRange, SearchSpace
 from fastagents.config.sections import build
 
 
@@ -9,8 +9,8 @@ def read_search_space(section: Node) -> SearchSpace | None:
     return {name: _dimension(node) for name, node in section.entries().items()} or None
 
 
-def _dimension(node: Node) -> SearchRange | tuple[str, ...]:
-    """A choice stays text here, because only its setting knows what type it has."""
+def _dimension(node: Node) -> SearchRange | Choices:
+    """A choice is not converted here, because only its setting knows what type it has."""
     if isinstance(node.value, dict):
         span = build(SearchRange, node)
         if span.min >= span.max:
@@ -19,4 +19,4 @@ def _dimension(node: Node) -> SearchRange | tuple[str, ...]:
     items = node.value if isinstance(node.value, list) else []
     if not items or any(isinstance(item.value, dict | list | None) for item in items):
         raise node.error(f"{node.shown} is neither a range nor choices. Write {{min: 1, max: 8}} or [64, 128, 256].")
-    return tuple(item.text for item in items)
+    return tuple(item.value for item in items)

@@ -6,6 +6,8 @@ import unicodedata
 import zlib
 from pathlib import Path, PurePath
 
+STUDY_FILE = PurePath("study_logs", "study.json")  # in the folder of a study of `fastagents tune`
+
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|[. ]$')
 _LIKE_AN_ESCAPE = re.compile(r"^%|%(?=[0-9A-F]{2})")
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)

@@ -119,3 +119,19 @@ def test_when_only_the_caller_is_interrupted_or_killed_the_run_saves_and_ends(ho
     wait_until(lambda: not any(map(is_alive, family)), "the run to end")
     assert (tmp_path / "results" / "run" / "Roller.onnx").is_file()
     assert rest.endswith("interrupted\n") == (how == "SIGINT")
+
+
+def test_a_callback_sees_only_this_runs_progress_and_stops_it(tmp_path):
+    (logs := tmp_path / "run" / "run_logs").mkdir(parents=True)
+    (logs / "progress.json").write_text('{"state": "finished", "behaviors": [{"step": 999999}]}')
+    seen = []
+
+    def callback(progress):
+        seen.append(progress["state"])
+        return any(behavior["step"] > 500 for behavior in progress["behaviors"])
+
+    place = {"results_dir": tmp_path, "run_id": "run", "base_port": free_ports(), "torch_threads": 1}
+    results = fastagents.train(demo=True, max_steps=10**8, callback=callback, quiet=True, **place)
+    assert (results.finished, seen[-1], "finished" in seen) == (False, "stopped", False)
+    assert results.behaviors["Roller"].steps > 500
+    assert results.behaviors["Roller"].model.is_file()

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +23,20 @@ _WAKE_S = 0.25  # Windows interrupts a notebook only between waits
 _WORKER = "import sys; sys.path[:] = sys.argv[2:]; from fastagents.commands.api.worker import work; work(sys.argv[1])"
 
 
-def run_apart(function: str, argument: Any, *, debug: bool, quiet: bool) -> Any:
-    """Returns `function(argument, stop_is_wanted)`, or None if a signal came before it began. Raises its UserError."""
+def run_apart(function: str, argument: Any, *, debug: bool, quiet: bool, stop: Callable[[], bool] = bool) -> Any:
+    """Returns `function(argument, stop_is_wanted)`, or None if a signal came before it began. Raises its UserError.
+
+    `stop` is asked a few times a second, in the caller's thread, until it returns True or raises.
+    """
     with tempfile.TemporaryDirectory(prefix="fastagents-") as exchange:
         Path(exchange, JOB).write_bytes(pickle.dumps((function, argument, debug, os.getpid())))
-        outcome = _run(Path(exchange), quiet=quiet)
+        outcome = _run(Path(exchange), stop, quiet=quiet)
     if isinstance(outcome, UserError):
         raise outcome
     return outcome
 
 
-def _run(exchange: Path, *, quiet: bool) -> Any:
+def _run(exchange: Path, stop: Callable[[], bool], *, quiet: bool) -> Any:
     last_lines: list[str] = []
     interruption: BaseException | None = None
     with subprocess.Popen(
@@ -46,12 +50,18 @@ def _run(exchange: Path, *, quiet: bool) -> Any:
     ) as process:
         lines: queue.SimpleQueue[str] = queue.SimpleQueue()
         threading.Thread(target=_read, args=(process.stdout, lines), daemon=True).start()
+        asked_at = time.monotonic()
         while True:
             try:
-                while line := _next(lines):
-                    last_lines = [*last_lines[-_LINES_KEPT:], line]
-                    if not quiet:
-                        _echo(line)
+                while (line := _next(lines)) != "":
+                    if line:
+                        last_lines = [*last_lines[-_LINES_KEPT:], line]
+                        if not quiet:
+                            _echo(line)
+                    if time.monotonic() - asked_at >= _WAKE_S and not (exchange / STOP).exists():
+                        if stop():
+                            (exchange / STOP).touch()
+                        asked_at = time.monotonic()
                 break
             except BaseException as error:  # however the caller is interrupted, the run is saved first
                 interruption = interruption or error
@@ -69,10 +79,10 @@ def _read(output: Iterable[str], lines: queue.SimpleQueue[str]) -> None:
         lines.put(line)
 
 
-def _next(lines: queue.SimpleQueue[str]) -> str:
-    while True:
-        with contextlib.suppress(queue.Empty):
-            return lines.get(timeout=_WAKE_S)
+def _next(lines: queue.SimpleQueue[str]) -> str | None:
+    with contextlib.suppress(queue.Empty):
+        return lines.get(timeout=_WAKE_S)
+    return None
 
 
 def _echo(line: str) -> None:

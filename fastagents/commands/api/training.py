@@ -1,17 +1,23 @@
 """`fastagents.train`."""
 
+import contextlib
+import json
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from fastagents.commands.api.apart import run_apart
 from fastagents.commands.api.outcome import Results, TrainingError, read_results
-from fastagents.config import load
+from fastagents.config import RunOptions, load
 from fastagents.config.changes import command_for
 from fastagents.monitoring.progress import Progress
+from fastagents.results.folder import PROGRESS
 from fastagents.results.names import run_path
 from fastagents_comms.errors import UserError
+
+Callback = Callable[[dict[str, Any]], object]
 
 
 def train(config: str | os.PathLike[str] | Mapping[str, Any] | None = None, **overrides: Any) -> Results:
@@ -19,9 +25,10 @@ def train(config: str | os.PathLike[str] | Mapping[str, Any] | None = None, **ov
 
     An override is a flag (`run_id="a"`, `num_envs=8`), a setting for every behavior (`learning_rate=1e-4`), or a
     section to merge in (`environment_parameters={"mass": 2}`). `quiet=True` hides its console.
+    `callback` gets each new content of `progress.json`, and stops the run by returning True.
     Raises TrainingError. After Ctrl+C the run is saved, and KeyboardInterrupt goes on to the caller.
     """
-    quiet = overrides.pop("quiet", False)
+    quiet, callback = overrides.pop("quiet", False), overrides.pop("callback", None)
     try:
         loaded = load(command_for(config, overrides))
     except UserError as error:
@@ -30,13 +37,44 @@ def train(config: str | os.PathLike[str] | Mapping[str, Any] | None = None, **ov
         warnings.warn(warning, stacklevel=2)
     if loaded.obstacles:
         raise TrainingError("\n".join(loaded.obstacles))
-    start = loaded.options.checkpoint_settings
-    folder = run_path(start.results_dir, start.run_id).absolute()
+    if callback is not None and not callable(callback):
+        raise TrainingError(f"callback cannot be {callback!r}. Give a function that takes the run's progress.")
+    if callback is not None and loaded.options.checkpoint_settings.inference:
+        raise TrainingError("A run with inference writes no progress for a callback. End it with max_time instead.")
     try:
-        progress = run_apart("fastagents.training.run:train", loaded.options, debug=loaded.options.debug, quiet=quiet)
+        return run_training(loaded.options, quiet=quiet, callback=callback)
     except UserError as error:
         raise TrainingError(str(error)) from None
+
+
+def run_training(options: RunOptions, *, quiet: bool, callback: Callback | None) -> Results:
+    """Trains with checked options. Raises UserError."""
+    start = options.checkpoint_settings
+    folder = run_path(start.results_dir, start.run_id).absolute()
+    look = bool if callback is None else _ProgressReader(folder / "run_logs" / PROGRESS, callback).look
+    progress = run_apart("fastagents.training.run:train", options, debug=options.debug, quiet=quiet, stop=look)
     progress = progress or Progress("stopped")
     if progress.state == "failed":
-        raise TrainingError(progress.message)
+        raise UserError(progress.message)
+    look()  # so that the callback sees the last summaries
     return read_results(folder, progress, inference=start.inference)
+
+
+class _ProgressReader:
+    """Hands each new content of `progress.json` to a callback. What an earlier run left there is not new."""
+
+    def __init__(self, path: Path, callback: Callback) -> None:
+        self._path = path
+        self._callback = callback
+        self._seen = self._read()
+
+    def look(self) -> bool:
+        if not (content := self._read()) or content == self._seen:
+            return False
+        self._seen = content
+        return bool(self._callback(json.loads(content)))
+
+    def _read(self) -> bytes:
+        with contextlib.suppress(OSError):  # it is not there yet, or Windows is replacing it
+            return self._path.read_bytes()
+        return b""

@@ -9,7 +9,7 @@ from fastagents.config import RunOptions, scalars
 from fastagents.config.document import to_plain
 from fastagents.config.hints import did_you_mean
 from fastagents.config.node import Node
-from fastagents.config.options import SearchRange, SearchSpace
+from fastagents.config.options import Choices, SearchRange, SearchSpace
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
 
@@ -86,7 +86,7 @@ def _usual_space(behaviors: list[TrainerSettings]) -> SearchSpace:
     batch = SearchRange(max(hyper.batch_size // 4, sequence), 2 * max(hyper.batch_size, sequence))
     space: SearchSpace
     if settings.trainer_type == "auto":
-        space = {"learning_rate": SearchRange(2e-4, 3e-3), "hidden_units": ("64", "128", "256")}
+        space = {"learning_rate": SearchRange(2e-4, 3e-3), "hidden_units": (64, 128, 256)}
     elif settings.trainer_type in ("ppo", "poca"):
         least = max(hyper.buffer_size // 4, batch.max)
         space = {
@@ -107,7 +107,7 @@ def _usual_space(behaviors: list[TrainerSettings]) -> SearchSpace:
         }
     if gamma := dict(_named_settings(settings)).get("gamma", (None, 0))[1]:  # looks a third to twice as far ahead
         gammas = {round(max(1 - (1 - gamma) * factor, gamma / 2), 6) for factor in (3, 1, 0.5)}
-        space["gamma"] = tuple(map(str, sorted(gammas)))
+        space["gamma"] = tuple(sorted(gammas))
     return space
 
 
@@ -129,11 +129,11 @@ def _leaves(section: Mapping[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys,
         yield from _leaves(value, (*keys, key)) if isinstance(value, dict) else [((*keys, key), value)]
 
 
-def _distribution(name: str, wanted: SearchRange | tuple[str, ...], own: Any) -> BaseDistribution:
+def _distribution(name: str, wanted: SearchRange | Choices, own: Any) -> BaseDistribution:
     kind = float if own is None else type(own)
     if isinstance(wanted, tuple):
         read = {bool: scalars.read_bool, int: scalars.read_int, float: scalars.read_float}.get(kind, scalars.read_str)
-        nodes = (Node(text, "search_space", (name,), [], text) for text in wanted)
+        nodes = (Node(value, "search_space", (name,), [], str(value)) for value in wanted)
         return CategoricalDistribution(list(dict.fromkeys(map(read, nodes))))
     if kind not in (int, float):
         raise UserError(f"In search_space, {name} is no number, so it has no range. List its choices, as in [a, b].")

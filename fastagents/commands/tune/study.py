@@ -3,6 +3,7 @@
 import json
 import random
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -27,7 +28,8 @@ class Study:
         self._file, self._space, database = folder / STUDY_FILE, space, (folder / STUDY_FILE).with_suffix(".db")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         try:
-            sqlite3.connect(database).execute("pragma quick_check").connection.close()
+            with closing(sqlite3.connect(database)) as connection:
+                connection.execute("pragma quick_check")
         except sqlite3.Error as error:
             raise UserError(f"Cannot open {database}: {error}. Choose another --run-id.") from None
         # A URL cannot spell every path, so the connection is made here.
