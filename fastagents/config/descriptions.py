@@ -44,7 +44,9 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
         "torch_threads": "Threads that share one of torch's operations. Left out, the run chooses.",
         "interop_threads": "Threads that run separate torch operations side by side. Left out, the run chooses.",
         "pacing": "sync pauses the players during updates; overlap keeps them running. Left out, the trainer chooses.",
+        "search_space": "The settings that fastagents tune varies, in place of its own choice. Training ignores it.",
     },
+    options.SearchRange: {"min": "The lowest value to try.", "max": "The highest value to try."},
     options.ConstantSampler: {"seed": _SEED, "value": "The number that the game gets."},
     options.UniformSampler: {
         "seed": _SEED,
@@ -144,4 +146,5 @@ SIGNALS = {
 SAMPLER_TYPE = "How the number is drawn each time the game reads it."
 SAMPLER_PARAMETERS = "The sampler's settings. The keys depend on sampler_type."
 BEHAVIOR = "How to train the agents that have this Behavior Name."
+SEARCHED = "A range such as {min: 1e-4, max: 3e-3}, or choices such as [128, 256]."
 PARAMETER = "A number, a sampler, or a curriculum of lessons."

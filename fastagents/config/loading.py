@@ -16,6 +16,7 @@ from fastagents.config.obstacles import find_cluster_obstacles, find_obstacles
 from fastagents.config.options import EnvSettings, OwnSettings, RunOptions
 from fastagents.config.parsing import parse_file
 from fastagents.config.scalars import read_str
+from fastagents.config.search_space import read_search_space
 from fastagents.config.sections import build, check_keys, keys_of
 from fastagents.config.starting import resolve_start
 from fastagents_comms.errors import UserError
@@ -87,7 +88,12 @@ def _read_options(root: Node) -> RunOptions:
         env_settings=lambda section: build(EnvSettings, section, env_args=_env_args),
         environment_parameters=read_parameters,
         fastagents=lambda section: build(
-            OwnSettings, section, cpu_limit=_cpu_limit, max_time=read_duration, changes=_changes
+            OwnSettings,
+            section,
+            cpu_limit=_cpu_limit,
+            max_time=read_duration,
+            changes=_changes,
+            search_space=read_search_space,
         ),
     )
     options = replace(

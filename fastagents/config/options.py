@@ -77,6 +77,16 @@ class TorchSettings:
 
 
 @dataclass(frozen=True)
+class SearchRange:
+    min: Annotated[float, Required()]
+    max: Annotated[float, Required()]
+
+
+Choices = tuple[bool | int | float | str, ...]
+SearchSpace = dict[str, SearchRange | Choices]  # by the setting's key, or its dotted path in a behavior
+
+
+@dataclass(frozen=True)
 class OwnSettings:
     """The `fastagents:` section, which mlagents-learn lacks. None leaves the choice to the run."""
 
@@ -98,6 +108,7 @@ class OwnSettings:
     stop_at_reward: Annotated[float | None, Flag("save and stop once the smoothed reward reaches this")] = None
     stop_at_plateau: Annotated[bool, Flag("save and stop once the reward has risen and then levelled off")] = False
     changes: Annotated[str | None, NoKey(), Flag('with --initialize-from, where the game changed: "Rays: +3"')] = None
+    search_space: SearchSpace | None = None
     auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"
     demo: Annotated[bool, NoKey(), Flag("train a built-in scene, without Unity")] = False
 

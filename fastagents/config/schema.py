@@ -12,7 +12,17 @@ from typing import Any, Literal, get_args, get_origin
 
 from fastagents.config import descriptions
 from fastagents.config.fields import Field, fields_of, unwrap
-from fastagents.config.options import SAMPLERS, Curriculum, EnvSettings, Flag, Lesson, RunOptions, UnityFloat
+from fastagents.config.options import (
+    SAMPLERS,
+    Curriculum,
+    EnvSettings,
+    Flag,
+    Lesson,
+    OwnSettings,
+    RunOptions,
+    SearchRange,
+    UnityFloat,
+)
 from fastagents.config.sections import keys_of
 from fastagents_trainers.algorithms.registry import ALGORITHMS
 from fastagents_trainers.settings import REWARD_SIGNALS, NetworkSettings, TrainerSettings
@@ -37,6 +47,7 @@ def make_schema() -> Schema:
         behaviors=_named({"description": descriptions.BEHAVIOR, "type": "object", "allOf": [_reference("behavior")]}),
         env_settings=_section(EnvSettings, env_args={"type": ["array", "string", "null"], "items": _text()}),
         environment_parameters=_named(_parameter()),
+        fastagents=_section(OwnSettings, search_space=_named(_searched())),
     )
     definitions = {
         "behavior": _behavior(),
@@ -121,6 +132,12 @@ def _sampler() -> Schema:
         "required": list(properties),
         "allOf": [_case("sampler_type", name, sampler_parameters=_section(cls)) for name, cls in SAMPLERS.items()],
     }
+
+
+def _searched() -> Schema:
+    """Accepts a range, or a list of choices."""
+    choices = {"type": ["object", "array"], "minItems": 1, "items": {"type": ["number", "string", "boolean"]}}
+    return {"description": descriptions.SEARCHED} | _section(SearchRange) | choices
 
 
 def _section(cls: type, inheritable: bool = False, **special: Schema) -> Schema:

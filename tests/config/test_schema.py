@@ -81,7 +81,7 @@ def test_every_key_has_a_description():
 
 def test_every_value_has_a_default_that_it_accepts_unless_it_is_required():
     values = [(key, entry) for key, entry in keys(SCHEMA) if "object" not in entry.get("type", "object")]
-    required = {"demo_path", "behavior", "name", "curriculum", "sampler_type"}
+    required = {"demo_path", "behavior", "name", "curriculum", "sampler_type", "min", "max"}
     assert {key for key, entry in values if "default" not in entry} == required
     assert all(Draft7Validator(entry).is_valid(entry["default"]) for key, entry in values if key not in required)
 

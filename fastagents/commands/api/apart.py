@@ -23,7 +23,9 @@ _WAKE_S = 0.25  # Windows interrupts a notebook only between waits
 _WORKER = "import sys; sys.path[:] = sys.argv[2:]; from fastagents.commands.api.worker import work; work(sys.argv[1])"
 
 
-def run_apart(function: str, argument: Any, *, debug: bool, quiet: bool, stop: Callable[[], bool] = bool) -> Any:
+def run_apart(
+    function: str, argument: Any, *, debug: bool, quiet: bool, stop: Callable[[], bool] = lambda: False
+) -> Any:
     """Returns `function(argument, stop_is_wanted)`, or None if a signal came before it began. Raises its UserError.
 
     `stop` is asked a few times a second, in the caller's thread, until it returns True or raises.

@@ -20,7 +20,12 @@ from fastagents_comms.errors import UserError
 Callback = Callable[[dict[str, Any]], object]
 
 
-def train(config: str | os.PathLike[str] | Mapping[str, Any] | None = None, **overrides: Any) -> Results:
+def train(
+    config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    *,
+    callback: Callback | None = None,
+    **overrides: Any,
+) -> Results:
     """Runs `fastagents-learn` to its end. `config` is the path of a YAML file, or its content as a dict.
 
     An override is a flag (`run_id="a"`, `num_envs=8`), a setting for every behavior (`learning_rate=1e-4`), or a
@@ -28,7 +33,7 @@ def train(config: str | os.PathLike[str] | Mapping[str, Any] | None = None, **ov
     `callback` gets each new content of `progress.json`, and stops the run by returning True.
     Raises TrainingError. After Ctrl+C the run is saved, and KeyboardInterrupt goes on to the caller.
     """
-    quiet, callback = overrides.pop("quiet", False), overrides.pop("callback", None)
+    quiet = overrides.pop("quiet", False)
     try:
         loaded = load(command_for(config, overrides))
     except UserError as error:
@@ -51,7 +56,7 @@ def run_training(options: RunOptions, *, quiet: bool, callback: Callback | None)
     """Trains with checked options. Raises UserError."""
     start = options.checkpoint_settings
     folder = run_path(start.results_dir, start.run_id).absolute()
-    look = bool if callback is None else _ProgressReader(folder / "run_logs" / PROGRESS, callback).look
+    look = (lambda: False) if callback is None else _ProgressReader(folder / "run_logs" / PROGRESS, callback).look
     progress = run_apart("fastagents.training.run:train", options, debug=options.debug, quiet=quiet, stop=look)
     progress = progress or Progress("stopped")
     if progress.state == "failed":

@@ -21,6 +21,7 @@ from fastagents.commands.report.blocks import (
 from fastagents.commands.report.runs import Run
 from fastagents.commands.report.seed_groups import SeedGroup, group_by_seed
 from fastagents.commands.report.settings import SettingRow, compare
+from fastagents.commands.report.study_section import study_sections
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,7 @@ def build_content(runs: Sequence[Run]) -> Content:
     behaviors = dict.fromkeys(name for run in runs for name in run.behaviors)
     sections = [
         _warnings_section(runs),
+        *study_sections(runs),
         _diagnosis_section(runs),
         *(behavior_section(name, runs, groups) for name in behaviors),
         _time_section(runs),

@@ -24,7 +24,7 @@ def tune(argv: Sequence[str]) -> int:
     )
     add = parser.add_argument
     add("--trials", type=count, metavar="N", help="how many configs to try in all, your own included")
-    add("--max-time", type=_duration, metavar="TIME", help="aim to be done after this long: 90m, 8h, or seconds")
+    add("--max-time", type=_duration, metavar="TIME", help="end after this long: 90m, 8h, or seconds")
     add("--trial-steps", type=count, metavar="N", help="stop each run here; its schedules still end at max_steps")
     add("--output", type=Path, metavar="PATH", help="also write the best config here")
     add("--force", action="store_true", help="let --output replace a file")
@@ -40,9 +40,9 @@ def tune(argv: Sequence[str]) -> int:
         parser.error("name the config to start from. `fastagents init` writes one.")
     if flags.trials is None and flags.max_time is None:
         parser.error("say how long to search, with --trials 20 or --max-time 8h.")
-    if not all(importlib.util.find_spec(name) for name in ("optuna", "ruamel")):
+    if importlib.util.find_spec("optuna") is None:
         raise UserError(
-            f'Tuning needs more libraries. In fastagents\' folder, run: "{sys.executable}" -m pip install -e ".[tune]"'
+            f'Tuning needs Optuna. In fastagents\' folder, run: "{sys.executable}" -m pip install -e ".[tune]"'
         )
 
     from fastagents.commands.tune.session import run_session

@@ -11,14 +11,15 @@ from typing import Any
 from fastagents.commands.api.apart import run_apart
 from fastagents.commands.api.training import run_training
 from fastagents.commands.choosing.flags import MAX_LENGTH
+from fastagents.commands.tune.sharing import Share
 from fastagents.config import RunOptions, settings_for
+from fastagents.evaluation.game import SEED_LIMIT
 from fastagents.evaluation.request import Request
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
 
 POINTS = 20  # summaries in each run, which make its curve
 _SCORED_POINTS = 4
-_SEED_LIMIT = 2**31
 
 Curve = dict[int, float]  # the mean reward over all behaviors, by the summary's number from 1
 
@@ -32,16 +33,16 @@ class Outcome:
 
 
 class Runner:
-    def __init__(self, name: str, jobs: int, threads: int, steps: int | None, episodes: int) -> None:
+    def __init__(self, name: str, share: Share, steps: int | None, episodes: int) -> None:
         """With `steps`, a run is stopped there. Its `max_steps` stays, and so do the schedules that end at it."""
         self.stopping = threading.Event()
-        self.jobs = jobs
+        self.jobs = share.jobs
         self._name = name
-        self._threads = threads
+        self._share = share
         self._steps = steps
         self._episodes = episodes
         self._slots: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for slot in range(jobs):
+        for slot in range(share.jobs):
             self._slots.put(slot)
 
     def run(
@@ -93,7 +94,7 @@ class Runner:
 
     def _play(self, options: RunOptions, models: list[str]) -> float:
         """Plays with a seed that training has not seen, and with the last lesson of every curriculum."""
-        env = replace(options.env_settings, seed=(options.env_settings.seed + _SEED_LIMIT // 2) % _SEED_LIMIT)
+        env = replace(options.env_settings, seed=(options.env_settings.seed + SEED_LIMIT // 2) % SEED_LIMIT)
         game = replace(options, env_settings=env, environment_parameters=None)
         request = Request(tuple(models), game, self._episodes, MAX_LENGTH)
         document = run_apart(
@@ -122,9 +123,9 @@ class Runner:
                 options,
                 behaviors={behavior: summarized(settings) for behavior, settings in options.behaviors.items()},
                 default_settings=options.default_settings and summarized(options.default_settings),
-                env_settings=replace(env, seed=seed % _SEED_LIMIT, base_port=port),
+                env_settings=replace(env, seed=seed % SEED_LIMIT, base_port=port),
                 checkpoint_settings=start,
-                fastagents=replace(unlimited, torch_threads=own.torch_threads or self._threads),
+                fastagents=replace(unlimited, torch_threads=self._share.torch_threads, cpu_limit=self._share.cpu_limit),
             )
         finally:
             self._slots.put(slot)

@@ -21,6 +21,7 @@ from fastagents_comms.errors import UserError
 logger = logging.getLogger(__name__)
 
 _FAILURES_TO_GIVE_UP = 3  # if no trial has succeeded
+_FINAL_COST = 1.25  # in trials, as the model also plays
 _SEED_GAP = 1000  # each player of a run takes the next seed
 _WAKE_S = 0.25  # Windows runs a signal's handler only between waits
 
@@ -42,19 +43,27 @@ class Search:
         self._runner = runner
         self._budget = budget
         self._deadline = time.monotonic() + budget.seconds
+        self._is_late = False
 
     def run(self) -> FrozenTrial | None:
         """Returns the winner, or None if the study was stopped."""
         self._side_by_side(self._trials(), self._trial_ended)
-        if self._runner.stopping.is_set():
+        if self._is_interrupted:
             return None
         ranking = self._study.ranking
+        if self._is_late and not ranking:
+            raise UserError("--max-time has passed before the first trial ended. Raise it, or add --trial-steps.")
         if not ranking:
             raise UserError(f"No trial has succeeded. The first failed so: {self._study.ended[0].user_attrs['error']}")
-        finalists = [trial for place, trial in enumerate(ranking) if place < self._budget.finalists or is_own(trial)]
-        logger.info("Training %s again, on %d fresh seeds.", ", ".join(map(_name, finalists)), self._budget.seeds)
+        finalists = ranking[: self._budget.finalists]
+        finalists += [trial for trial in self._study.ended if is_own(trial) and trial not in finalists]
+        logger.info("Training these again, on fresh seeds: %s.", ", ".join(map(_name, finalists)).lower())
         self._side_by_side(self._finals(finalists), self._final_ended)
-        return None if self._runner.stopping.is_set() else self._winner(finalists)
+        return None if self._is_interrupted else self._winner(finalists)
+
+    @property
+    def _is_interrupted(self) -> bool:
+        return self._runner.stopping.is_set() and not self._is_late
 
     def _side_by_side(
         self, jobs: Iterator[tuple[Key, Callable[[], Outcome]]], ended: Callable[[Key, Outcome], None]
@@ -65,6 +74,9 @@ class Search:
         with ThreadPoolExecutor(runner.jobs) as threads:
             try:
                 while True:
+                    if time.monotonic() > self._deadline and not runner.stopping.is_set():
+                        self._is_late = True
+                        runner.stopping.set()
                     free = 0 if runner.stopping.is_set() else runner.jobs - len(running)
                     running |= {threads.submit(job): key for key, job in itertools.islice(jobs, free)}
                     if not running:
@@ -79,10 +91,14 @@ class Search:
 
     def _trials(self) -> Iterator[tuple[Trial, Callable[[], Outcome]]]:
         study, budget = self._study, self._budget
-        rounds_left = 1 + math.ceil((budget.finalists + 1) * budget.seeds / self._runner.jobs)
+        final_rounds = math.ceil((budget.finalists + 1) * budget.seeds / self._runner.jobs)
         for count in itertools.count(len(study.ended)):
-            is_late = count and time.monotonic() + rounds_left * study.mean_duration_s() > self._deadline
-            if count >= budget.trials or is_late or (len(study.ended) >= _FAILURES_TO_GIVE_UP and not study.ranking):
+            if count >= budget.trials or (len(study.ended) >= _FAILURES_TO_GIVE_UP and not study.ranking):
+                return
+            trial_s = study.mean_duration_s()
+            reserve_s = min(final_rounds * _FINAL_COST * trial_s, budget.seconds / 2)
+            if count > 1 and time.monotonic() + trial_s + reserve_s > self._deadline:
+                logger.info("No further trial starts, to leave the rest of --max-time for the fresh seeds.")
                 return
             trial = study.ask()
             yield trial, partial(self._run_trial, trial)
@@ -137,7 +153,16 @@ class Search:
 
     def _winner(self, finalists: list[FrozenTrial]) -> FrozenTrial:
         """The fewest failures go first, then the highest mean, and a tie goes to the user's own config."""
-        finals, seeds = self._study.finals, range(self._budget.seeds)
+        finals = self._study.finals
+        seeds = [i for i in range(self._budget.seeds) if all(i in finals.get(one.number, ()) for one in finalists)]
+        if len(seeds) < self._budget.seeds:
+            late = (
+                f"--max-time has passed after {len(seeds)} of {self._budget.seeds} fresh seeds. To finish them, give "
+                f"--trials {len(self._study.ended)} in its place."
+            )
+            if not seeds:
+                raise UserError(late)
+            logger.warning("%s", late)
         scores = {one.number: [s for i in seeds if (s := finals[one.number][i]) is not None] for one in finalists}
         ranked = [trial for trial in finalists if scores[trial.number]]
         if not ranked:
@@ -147,7 +172,9 @@ class Search:
             own = scores[trial.number]
             logger.info("%s: mean %.3f, from %.3f to %.3f.", _name(trial), fmean(own), min(own), max(own))
         winner = ranked[0]
-        if not is_own(winner) and any(is_own(t) and max(scores[t.number]) >= min(scores[winner.number]) for t in ranked):
+        if not is_own(winner) and any(
+            is_own(t) and max(scores[t.number]) >= min(scores[winner.number]) for t in ranked
+        ):
             logger.info("The winner's seeds overlap those of your config, so its lead may be luck.")
         self._study.write(winner.number)
         return winner

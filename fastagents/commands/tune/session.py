@@ -7,10 +7,9 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-import psutil
-
 from fastagents.commands.tune.runner import Runner
 from fastagents.commands.tune.search import Budget, Search
+from fastagents.commands.tune.sharing import share_machine
 from fastagents.commands.tune.space import Space, behaviors_of
 from fastagents.commands.tune.study import Study
 from fastagents.commands.tune.template import Template, show
@@ -18,7 +17,6 @@ from fastagents.config import CommandLine, RunOptions, load, to_document
 from fastagents.results.lock import sole_writer
 from fastagents.results.names import STUDY_FILE, run_path
 from fastagents.system.files import write_atomically
-from fastagents.system.plan import make_plan
 from fastagents.system.stopping import stop_requests
 from fastagents_comms.builds import find_executable
 from fastagents_comms.errors import UserError
@@ -26,7 +24,6 @@ from fastagents_comms.errors import UserError
 logger = logging.getLogger(__name__)
 
 _BEST = "best.yaml"
-_PROCESS_BYTES = 600 * 2**20  # a guess, for a trainer or a player
 
 
 def run_session(command: CommandLine, flags: argparse.Namespace) -> int:
@@ -38,27 +35,31 @@ def run_session(command: CommandLine, flags: argparse.Namespace) -> int:
     _check_output(flags.output, folder / _BEST, force=flags.force)
     logs = _create(folder)
 
-    cores, processes = make_plan(options.fastagents, 1, overlap=False).cores, options.env_settings.num_envs + 1
-    jobs = flags.jobs or max(1, min(cores, psutil.virtual_memory().available // _PROCESS_BYTES) // processes)
-    runner = Runner(name, jobs, max(1, cores // jobs), flags.trial_steps, flags.episodes)
+    runner = Runner(name, share_machine(options, flags.jobs), flags.trial_steps, flags.episodes)
     budget = Budget(flags.trials or math.inf, flags.max_time or math.inf, flags.finalists, flags.seeds)
     document, env = to_document(options), options.env_settings
     task = {
         "settings": [document[key] for key in ("behaviors", "default_settings", "environment_parameters")],
         "search_space": space.describe(),
+        "--env": env.env_path and Path(env.env_path).as_posix(),
         "--env-args": env.env_args,
         "--num-envs": env.num_envs,
+        "--num-areas": env.num_areas,
+        "--episodes": flags.episodes,
         "--initialize-from": options.checkpoint_settings.initialize_from,
         "--trial-steps": flags.trial_steps,
     }
     with sole_writer(logs), closing(Study(folder, space, task, env.seed)) as study:
         logger.info("Searching %s.", space.describe())
-        logger.info("The study in %s has %d trials so far, and runs %d at once.", folder, len(study.ended), jobs)
-        if flags.trial_steps:
+        logger.info("The study in %s has %d trials so far, and runs %d at once.", folder, len(study.ended), runner.jobs)
+        steps = max(settings.max_steps for settings in behaviors_of(options).values())
+        if (flags.trial_steps or steps) < steps:
             logger.info(
                 "Runs stop at step %d, with their schedules still set for max_steps. This favours fast starters.",
                 flags.trial_steps,
             )
+        else:
+            logger.info("Each run takes %d steps. --trial-steps makes them shorter.", steps)
         with stop_requests(lambda _: runner.stopping.set()):
             winner = Search(study, template, runner, budget).run()
         if winner is None:

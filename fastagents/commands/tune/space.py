@@ -5,6 +5,7 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from fastagents.commands.tune.editing import Keys
 from fastagents.config import RunOptions, scalars
 from fastagents.config.document import to_plain
 from fastagents.config.hints import did_you_mean
@@ -13,36 +14,43 @@ from fastagents.config.options import Choices, SearchRange, SearchSpace
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
 
-Keys = tuple[str, ...]
 Values = dict[str, Any]  # by the names of the search space
+Places = dict[Keys, tuple[Any, Keys]]  # by a behavior's keys in the file: a setting's value there, and its keys within
 
+DEFAULTS = ("default_settings",)
 _FIXED = ("trainer_type", "max_steps", "summary_freq")  # trials could not be compared if these varied
 
 
 def behaviors_of(options: RunOptions) -> dict[Keys, TrainerSettings]:
     """Returns the settings of every behavior, and the defaults, by their keys in the file."""
     listed: dict[Keys, TrainerSettings] = {("behaviors", name): one for name, one in options.behaviors.items()}
-    return listed | ({("default_settings",): options.default_settings} if options.default_settings else {})
+    return listed | ({DEFAULTS: options.default_settings} if options.default_settings else {})
+
+
+def places_of(options: RunOptions) -> dict[str, Places]:
+    """Returns every setting that can be varied, under each of its names."""
+    places: dict[str, Places] = {}
+    for behavior, settings in behaviors_of(options).items():
+        for name, keys, value in _named_settings(settings):
+            places.setdefault(name, {})[behavior] = value, keys
+    return places
 
 
 class Space:
     """A value is given to every behavior that has its setting."""
 
     def __init__(self, options: RunOptions) -> None:
-        behaviors = behaviors_of(options)
-        wanted = options.fastagents.search_space or _usual_space(list(behaviors.values()))
-        self.places: dict[str, dict[Keys, Any]] = {}  # by name: its keys in the file, each with the user's value
-        known = {place: dict(_named_settings(settings)) for place, settings in behaviors.items()}
+        self.places = places_of(options)
+        wanted = options.fastagents.search_space or _usual_space(list(behaviors_of(options).values()), self.places)
         for name in wanted:
-            self.places[name] = {(*place, *own[name][0]): own[name][1] for place, own in known.items() if name in own}
-            if not self.places[name]:
-                hint = did_you_mean(name, [key for own in known.values() for key in own])
+            if name not in self.places:
+                hint = did_you_mean(name, self.places)
                 raise UserError(f"search_space names {name}, which is no setting that can be varied here.{hint}")
-        self.own: Values = {name: next(iter(places.values())) for name, places in self.places.items()}
+        self.own: Values = {name: _first_value(self.places[name]) for name in wanted}
         self.distributions = {name: _distribution(name, one, self.own[name]) for name, one in wanted.items()}
 
     def extremes(self) -> Iterator[Values]:
-        """Yields each choice and each end of a range by itself, so that a bad one is refused before any trial."""
+        """Yields each choice and each end of a range, so that a bad one is refused before any trial."""
         return ({name: value} for name, one in self.distributions.items() for value in _ends(one))
 
     def nearest_to_own(self) -> Values:
@@ -73,7 +81,11 @@ class Space:
         )
 
 
-def _usual_space(behaviors: list[TrainerSettings]) -> SearchSpace:
+def _first_value(places: Places) -> Any:
+    return next(iter(places.values()))[0]
+
+
+def _usual_space(behaviors: list[TrainerSettings], places: dict[str, Places]) -> SearchSpace:
     """Sizes lie around the user's own, since they depend on the game. Rates span what works for most games."""
     if len(kinds := dict.fromkeys(one.trainer_type for one in behaviors)) > 1:
         raise UserError(
@@ -105,23 +117,23 @@ def _usual_space(behaviors: list[TrainerSettings]) -> SearchSpace:
             "tau": SearchRange(2e-3, 3e-2),
             exploring: SearchRange(0.05, 1.0),
         }
-    if gamma := dict(_named_settings(settings)).get("gamma", (None, 0))[1]:  # looks a third to twice as far ahead
+    if "gamma" in places and (gamma := _first_value(places["gamma"])):  # looks a third to twice as far ahead
         gammas = {round(max(1 - (1 - gamma) * factor, gamma / 2), 6) for factor in (3, 1, 0.5)}
         space["gamma"] = tuple(sorted(gammas))
     return space
 
 
-def _named_settings(settings: TrainerSettings) -> Iterator[tuple[str, tuple[Keys, Any]]]:
+def _named_settings(settings: TrainerSettings) -> Iterator[tuple[str, Keys, Any]]:
     """Yields each setting's keys and value, under its dotted path and, for the common ones, its last key too."""
     for keys, value in _leaves(to_plain(settings)):
         if keys[0] in _FIXED or (value is None and keys[0] != "hyperparameters"):
             continue
-        yield ".".join(keys), (keys, value)
+        yield ".".join(keys), keys, value
         if keys == ("reward_signals", "extrinsic", "gamma"):
             if getattr(settings.hyperparameters, "gamma", 0.99) == 0.99:  # or else DQN's own replaces it
-                yield "gamma", (keys, value)
+                yield "gamma", keys, value
         elif keys[0] in ("hyperparameters", "network_settings"):
-            yield keys[-1], (keys, value)
+            yield keys[-1], keys, value
 
 
 def _leaves(section: Mapping[str, Any], keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:

@@ -1,15 +1,11 @@
 """Writes the user's config with other values. Every trial trains from such a text, so the result is what was tested."""
 
-import io
 import tempfile
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
-from fastagents.commands.tune.space import Space, Values, behaviors_of
+from fastagents.commands.tune.editing import Keys, has_key, with_value
+from fastagents.commands.tune.space import DEFAULTS, Space, Values, behaviors_of, places_of
 from fastagents.config import CommandLine, RunOptions, load
 from fastagents.config.flat_format import is_flat
 from fastagents.config.parsing import parse_file
@@ -26,14 +22,10 @@ class Template:
         self._space = space
         self._text = read_text(command.config_path)
         self._newline = "\r\n" if b"\r" in Path(command.config_path).read_bytes() else "\n"
-        try:
-            is_usable = not is_flat(parse_file(command.config_path, [])) and self.options({}) == options
-        except YAMLError:
-            is_usable = False
-        if not is_usable:
+        if is_flat(parse_file(command.config_path, [])):
             raise UserError(
-                f"Values cannot be written into {command.config_path}, as happens with the old flat format or a key "
-                "that appears twice. Mend that, or tune a copy of what `fastagents check` prints for it."
+                f"{command.config_path} has the old flat format, into which values cannot be written. Save what "
+                "`fastagents check` prints for it as a new config, and tune that."
             )
         for values in space.extremes():
             try:
@@ -42,23 +34,15 @@ class Template:
                 raise UserError(f"search_space allows {show(values)}, which cannot be trained: {error}") from None
 
     def text(self, values: Values) -> str:
-        yaml, written = YAML(), io.StringIO()
-        yaml.preserve_quotes, yaml.width = True, 2**16
-        document = yaml.load(self._text)
-        indent = next((len(line) - len(line.lstrip()) for line in self._content() if line[0] == " "), 2)
-        offset = indent if self._indents_lists() else 0
-        yaml.indent(mapping=indent, sequence=offset + 2, offset=offset)
+        text = self._text
         for name, value in values.items():
-            if any(own != value for own in self._space.places[name].values()):
-                for keys in self._space.places[name]:
-                    _section(document, keys[:-1])[keys[-1]] = value
-        for keys, settings in self._behaviors.items():
-            behavior = _section(document, keys)
-            if behavior.get("hyperparameters") and "trainer_type" not in behavior:
-                inherits = keys[0] == "behaviors" and ("default_settings",) in self._behaviors
-                behavior.update({} if inherits else {"trainer_type": settings.trainer_type})
-        yaml.dump(document, written)
-        return written.getvalue().replace("\n", self._newline)
+            places = self._space.places[name]
+            if all(own == value for own, _ in places.values()):
+                continue
+            for behavior, (_, keys) in places.items():
+                if has_key(text, (*behavior, *keys)) or not (DEFAULTS in places and self._inherits(behavior)):
+                    text = with_value(self._typed(text, behavior, keys), (*behavior, *keys), value)
+        return text.replace("\n", self._newline)
 
     def options(self, values: Values) -> RunOptions:
         """Reads the text as `fastagents-learn` would, with the flags that the user typed."""
@@ -66,31 +50,26 @@ class Template:
             path = Path(folder, "trial.yaml")
             path.write_bytes(self.text(values).encode())
             try:
-                loaded = load(replace(self._command, config_path=str(path)))
+                options = load(replace(self._command, config_path=str(path))).options
             except UserError as error:
                 raise UserError(str(error).replace(str(path), path.name)) from None
-        return replace(loaded.options, config_path=self._command.config_path)
+        written = places_of(options)
+        for name in self._space.own:
+            wanted = [values.get(name, own) for own, _ in self._space.places[name].values()]
+            if [value for value, _ in written.get(name, {}).values()] != wanted:
+                raise UserError(f"{name} follows another setting or a flag. Give it a value of its own in the config.")
+        return replace(options, config_path=self._command.config_path)
 
-    def _content(self) -> list[str]:
-        return [line for line in self._text.splitlines() if line.strip()[:1] not in ("", "#")]
+    def _inherits(self, behavior: Keys) -> bool:
+        return behavior != DEFAULTS and self._behaviors[behavior].trainer_type == self._behaviors[DEFAULTS].trainer_type
 
-    def _indents_lists(self) -> bool:
-        """Says whether the dash of the first list stands further in than its key."""
-        for key, item in pairwise(self._content()):
-            if item.lstrip().startswith("- "):
-                return item.index("-") > len(key) - len(key.lstrip())
-        return False
+    def _typed(self, text: str, behavior: Keys, keys: Keys) -> str:
+        """Adds the `trainer_type`, without which the loader takes no hyperparameters."""
+        is_known = has_key(text, (*behavior, "trainer_type")) or (behavior != DEFAULTS and DEFAULTS in self._behaviors)
+        if is_known or keys[0] != "hyperparameters":
+            return text
+        return with_value(text, (*behavior, "trainer_type"), self._behaviors[behavior].trainer_type)
 
 
 def show(values: Values) -> str:
     return ", ".join(f"{name} {value}" for name, value in values.items())
-
-
-def _section(document: Any, keys: tuple[str, ...]) -> Any:
-    """Returns the section under these keys, and adds it if it is missing or empty. A name may look like a number."""
-    for name in keys:
-        key = next((key for key in document if str(key) == name), name)
-        if document.get(key) is None:
-            document[key] = {}
-        document = document[key]
-    return document

@@ -20,10 +20,10 @@ from fastagents_comms.errors import UserError
 from harness import free_ports
 
 pytest.importorskip("optuna", reason="needs the extra tune")
-pytest.importorskip("ruamel.yaml", reason="needs the extra tune")
 
-from fastagents.commands.tune import runner
-from fastagents.commands.tune.space import Space
+from fastagents.commands.tune import runner, search, sharing
+from fastagents.commands.tune import study as storage
+from fastagents.commands.tune.space import Space, places_of
 from fastagents.commands.tune.template import Template
 
 CONFIG = """\
@@ -123,7 +123,10 @@ def test_the_best_config_wins_and_not_the_luckiest(game):
     our_run(STUDY / "trial-0")
     assert main(["report", "tune-kart"]) == 0
     rows = blocks(content_of(Path("report.html")), "Tuning study tune-kart")[0]["rows"]
-    assert (rows[0]["badges"], [cell["value"] for cell in rows[0]["cells"]][::3]) == (["winner"], [str(winner), str(rate)])
+    assert (rows[0]["badges"], [cell["value"] for cell in rows[0]["cells"]][::3]) == (
+        ["winner"],
+        [str(winner), str(rate)],
+    )
     assert (len(rows), rows[2]["badges"]) == (10, ["your config"])
 
 
@@ -156,6 +159,52 @@ def test_a_study_goes_on_after_a_failure_and_ctrl_c_and_a_crash(game, capsys):
     assert "was made with other --trial-steps" in capsys.readouterr().out
 
 
+def test_the_users_config_is_a_finalist_even_if_its_trial_failed(game):
+    def mishap(name):
+        if name == "trial-0":
+            raise UserError("The player crashed.")
+
+    game.before_run = mishap
+    assert tune("--trials", 2) == 0
+    assert [(trial["state"], len(trial["final_scores"])) for trial in study()["trials"]] == [
+        ("failed", 1),
+        ("complete", 1),
+    ]
+
+
+def test_max_time_leaves_room_for_fresh_seeds_and_then_ends_the_study(game, monkeypatch, capsys):
+    """Each run takes a minute on a made-up clock."""
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: 60 * len(game.runs)))
+    monkeypatch.setattr(storage.Study, "mean_duration_s", lambda _: 60)
+    assert tune("--max-time", "8.5m", "--seeds", 3) == 0
+    assert [name[:5] for name in game.runs] == ["trial"] * 4 + ["final"] * 5
+    assert "has passed after 1 of 3 fresh seeds. To finish them, give --trials 4" in capsys.readouterr().out
+    assert study()["winner"] is not None
+    assert tune("--trials", 4, "--seeds", 3) == 0
+    assert [len(trial["final_scores"]) for trial in study()["trials"]] == [3] * 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "gigabytes", "can_pin", "share"),
+    [
+        ([], 64, True, (8, 1, None)),
+        (["--num-envs", "4"], 64, True, (2, 4, None)),
+        (["--overlap"], 64, True, (4, 1, None)),
+        (["--num-envs", "16"], 64, True, (1, 8, None)),
+        ([], 3, True, (2, 4, None)),
+        (["--cpu-limit", "50%"], 64, True, (4, 1, None)),
+        (["--cpu-limit", "50%"], 64, False, (1, 4, "4")),
+    ],
+)
+def test_runs_share_the_cores_and_the_memory(folder, monkeypatch, flags, gigabytes, can_pin, share):
+    monkeypatch.setattr("fastagents.system.plan.usable_cores", lambda: 8)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 8)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=gigabytes * 2**30))
+    monkeypatch.setattr(sharing, "pin_to_cores", lambda _: can_pin)
+    options = load(parse_flags(["kart.yaml", "--demo", *flags])).options
+    assert sharing.share_machine(options, None) == sharing.Share(*share)
+
+
 def test_a_study_in_which_nothing_works_gives_up_and_starts_afresh(game, capsys):
     def fail(name):
         raise UserError("No such behavior.")
@@ -165,7 +214,7 @@ def test_a_study_in_which_nothing_works_gives_up_and_starts_afresh(game, capsys)
     assert len(study()["trials"]) == 3
     assert "No trial has succeeded. The first failed so: No such behavior." in capsys.readouterr().out
     game.before_run = lambda name: None
-    assert tune("--max-time", "0.001") == 0
+    assert tune("--trials", 1) == 0
     assert [(trial["own"], trial["state"]) for trial in study()["trials"]] == [(True, "complete")]
     assert (STUDY / "best.yaml").read_text(encoding="utf-8") == CONFIG
 
@@ -181,7 +230,7 @@ def test_short_trials_keep_their_schedules_and_their_own_ports(game, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "flags", "text"),
     [
-        ("learning_rate: {", "learning_rat: {", [], "Did you mean 'learning_rate'?"),
+        ("learning_rate: {", "learning_rat: {", [], "Did you mean learning_rate?"),
         ("learning_rate: {", "max_steps: {", [], "no setting that can be varied"),
         ("learning_rate: {", "normalize: {", [], "normalize is no number"),
         ("min: 1.0e-4", "min: -1", [], "search_space allows learning_rate -1.0"),
@@ -189,7 +238,7 @@ def test_short_trials_keep_their_schedules_and_their_own_ports(game, capsys):
         ("{min: 1.0e-4, max: 1.0e-2}", "3", [], "neither a range nor choices"),
         ("{min: 1.0e-4, max: 1.0e-2}", "[fast]", [], "'fast' is not a number"),
         ("time_horizon: 64", "self_play: {}", [], "Under self-play"),
-        ("time_horizon: 64", "max_steps: 5", [], "a key that appears twice"),
+        ("learning_rate: {", "deterministic: [false]\n        beta: {", ["--deterministic"], "follows another setting"),
         ("", "", ["--output", "kart.yaml"], "kart.yaml exists"),
         ("", "", ["--output", "nowhere/best.yaml"], "Cannot write"),
         ("", "", ["--results-dir", ".", "--run-id", "."], "holds something other than a study"),
@@ -209,8 +258,14 @@ def test_each_algorithm_has_a_space_whose_values_reach_the_trainer(folder, train
     template, space = template_of(text)
     values = {name: value for extreme in space.extremes() for name, value in extreme.items()}
     assert {"learning_rate", "gamma"} < values.keys()
-    changed = Space(template.options(values)).places
-    assert {name: list(changed[name].values()) for name in values} == {name: [one] * 2 for name, one in values.items()}
+    changed = places_of(template.options(values))
+    assert all([value for value, _ in changed[name].values()] == [values[name]] * 2 for name in values)
+
+
+def test_a_behavior_gets_no_copy_of_a_value_that_it_inherits(folder):
+    text = "default_settings: {time_horizon: 8}\nbehaviors:\n  A: {}\n  B: {time_horizon: 9}\n"
+    text += "fastagents: {search_space: {time_horizon: [5]}}\n"
+    assert template_of(text)[0].text({"time_horizon": 5}) == text.replace("8", "5").replace("9", "5")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -232,7 +287,9 @@ def test_choices_have_their_settings_type_in_a_file_from_windows(folder, encodin
 def test_a_real_study_trains_plays_and_writes_a_config(folder):
     Path("kart.yaml").write_text("default_settings: {max_steps: 3000}\n")
     assert tune("--trials", 1, "--episodes", 10, "--base-port", free_ports(), "--run-id", "50% ?#") == 0
-    [trial] = json.loads(Path("results").joinpath(*os.listdir("results"), "study_logs/study.json").read_bytes())["trials"]
+    [trial] = json.loads(Path("results").joinpath(*os.listdir("results"), "study_logs/study.json").read_bytes())[
+        "trials"
+    ]
     assert -1.6 <= trial["score"] < 1
     assert -1.6 <= trial["final_scores"][0] < 1
     assert sorted(os.listdir()) == ["kart.yaml", "results"]
