@@ -50,6 +50,7 @@ _SUBCOMMANDS = {
     "init": ("fastagents.commands.init:init", "write a starting config for a build"),
     "report": ("fastagents.commands.report.command:report", "plot and compare runs on one HTML page"),
     "evaluate": ("fastagents.commands.choosing.command:evaluate", "play models and measure their returns"),
+    "tournament": ("fastagents.commands.choosing.command:tournament", "rate models by their games against each other"),
     "tune": ("fastagents.commands.tune.command:tune", "search for better hyperparameters, and write them to a config"),
     "cluster": ("fastagents.commands.cluster:cluster", "start or join a cluster of machines for --ray"),
     "export": ("fastagents.commands.export:export", "write the models of a run or of a checkpoint, without Unity"),

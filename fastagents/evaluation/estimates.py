@@ -16,13 +16,14 @@ class Estimate:
     mean: float
     error: float  # the standard error
     freedom: float  # its degrees of freedom. With none, there is no interval
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # of what it measures
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
         if self.freedom < 1:
             return None, None
         margin = student(self.freedom, ALPHA) * self.error
-        return self.mean - margin, self.mean + margin
+        return max(self.mean - margin, self.bounds[0]), min(self.mean + margin, self.bounds[1])
 
     def is_below(self, other: "Estimate", alpha: float = ALPHA) -> bool:
         """Is Welch's two-sided test."""

@@ -1,17 +1,20 @@
 """`fastagents evaluate`: each model's mean return, and which models really differ."""
 
+import itertools
 import logging
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from fastagents.evaluation.arena import Arena, Played, open_arena
 from fastagents.evaluation.casting import cast, refusal
 from fastagents.evaluation.estimates import ALPHA, Estimate, estimate
-from fastagents.evaluation.game import Game
+from fastagents.evaluation.game import SEED_LIMIT, Game
+from fastagents.evaluation.levels import Stopped, export_levels, prepare_folder
 from fastagents.evaluation.models import Entrant, Model
 from fastagents.evaluation.request import Request
 from fastagents.evaluation.sample import Episode, Sample
@@ -37,13 +40,16 @@ class Score:
 
 def evaluate(request: Request, stop_is_wanted: Callable[[], bool] = lambda: False) -> dict[str, Any]:
     """Returns the document that `--json` prints. Raises UserError for anything that the user can put right."""
-    entrants = find_entrants(request.sources, request.options.checkpoint_settings.results_dir, history=False)
+    results_dir = request.options.checkpoint_settings.results_dir
+    entrants = find_entrants(request.sources, results_dir, history=request.levels is not None)
     game = Game(request, entrants, stop_is_wanted)
+    prepare_folder(request.levels)
     with game.stopping_on_signals(), ExitStack() as resources:
         editor = resources.enter_context(open_arena(game, game.seed)) if game.options.uses_editor else None
         scorer = Scorer(game, entrants, request.count, editor)
         scores = [score for entrant in entrants for score in scorer.score(entrant, game.seed)]
-    return game.document("evaluation", [_result(score, scores) for score in scores])
+        extra = {"levels": _levels(request.levels, scores, scorer, game)} if request.levels else {}
+    return game.document("evaluation", [_result(score, scores) for score in scores]) | extra
 
 
 class Scorer:
@@ -99,6 +105,27 @@ def mean_return(samples: Sequence[Sample]) -> Estimate:
     episodes = [episode for sample in samples for episode in sample.ended()]
     games = [(one.stream, one.group, one.seen_at) if one.group else one for one in episodes]
     return estimate([episode.reward for episode in episodes], games, min(sample.team_size for sample in samples))
+
+
+def _levels(folder: Path, scores: Sequence[Score], scorer: Scorer, game: Game) -> list[dict[str, Any]]:
+    """An entrant of several behaviors is measured by the sum of their returns."""
+    by_entrant = {score.entrant: [own for own in scores if own.entrant is score.entrant] for score in scores}
+    if game.is_stopped():
+        return []
+    if len({frozenset(score.behavior for score in own) for own in by_entrant.values()}) > 1:
+        logger.error("No levels were written, because the models play different behaviors. Name their run instead.")
+        return []
+    seeds = itertools.count(game.seed + 1000, 1000)
+
+    def measure(entrant: Entrant) -> Estimate:
+        parts = [score.reward for score in scorer.score(entrant, next(seeds) % SEED_LIMIT)]
+        if game.is_stopped():
+            raise Stopped
+        error = math.hypot(*(part.error for part in parts))
+        return Estimate(sum(part.mean for part in parts), error, min(part.freedom for part in parts))
+
+    expected = {entrant: sum(score.reward.mean for score in own) for entrant, own in by_entrant.items()}
+    return export_levels(folder, max(expected, key=expected.__getitem__), expected, measure, "mean")
 
 
 def _stat(values: list[Stat], episodes: int) -> float:

@@ -50,13 +50,8 @@ def _locate(source: str, results_dir: str) -> Path:
 
 
 def _of_run(run: Path, *, history: bool) -> list[Entrant]:
-    status = Status(run / "run_logs", resume=True)
-    folders = sorted({path.parent for path in run.glob("*/*.pt")} | {f.parent for f in run.glob("*/*-*.onnx")})
-    if (run / "run_logs").is_dir():
-        folders = sorted({*folders, *(path.with_suffix("") for path in run.glob("*.onnx") if "-best" not in path.stem)})
-    else:
-        folders = [run] if any(run.glob("*.pt")) else []  # the folder of one behavior
-        status = Status(run.parent / "run_logs", resume=True)
+    folders = _behavior_folders(run)
+    status = Status((folders[0].parent if folders else run) / "run_logs", resume=True)
     latest = {folder: model for folder in folders if (model := _latest(folder, status))}
     if not latest:
         raise UserError(f"{run} is not a run with a saved model. Give a run, an .onnx file or a .pt file.")
@@ -73,6 +68,15 @@ def _of_run(run: Path, *, history: bool) -> list[Entrant]:
         Entrant(tuple(own[round(index * (len(own) - 1) / max(count - 1, 1))] for own in stages))
         for index in range(count)
     ]
+
+
+def _behavior_folders(path: Path) -> list[Path]:
+    """The path is that of a run or of one behavior in it. Its owner may have deleted the checkpoints."""
+    inside = [folder for folder in path.iterdir() if folder.is_dir()]
+    folders = sorted(folder for folder in inside if any(folder.glob("*.pt")) or model_path(folder).is_file())
+    if not folders and (path / CONFIGURATION).is_file():
+        return sorted(file.with_suffix("") for file in path.glob("*.onnx") if not file.stem.endswith("-best"))
+    return folders or ([path] if any(path.glob("*.pt")) else [])
 
 
 def _latest(folder: Path, status: Status) -> Model | None:

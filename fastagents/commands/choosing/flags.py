@@ -4,6 +4,7 @@ import argparse
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from fastagents.config import CommandLine, RunOptions, load, parse_flags
@@ -33,12 +34,14 @@ GAME_FLAGS = {
 }
 
 
-def make_parser(name: str, description: str, epilog: str | None = None) -> argparse.ArgumentParser:
+def make_parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"fastagents {name}", description=description, epilog=epilog, allow_abbrev=False)
     add = parser.add_argument
     add("models", nargs="+", metavar="MODEL", help="a run id, or the path of a run, an .onnx file or a .pt file")
     add("--set", action="append", default=[], type=_setting, metavar="NAME=VALUE", help="an environment parameter")
     add("--max-length", type=count, default=MAX_LENGTH, metavar="N", help="give up on an episode of more decisions")
+    add("--export-levels", type=Path, metavar="FOLDER", help="write an easy, a medium and a hard model there")
+    add("--save", action="store_true", help="keep the results for `fastagents report`, beside the runs")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the results as JSON, and all else on stderr")
     output.add_argument("--debug", action="store_true", help="log in detail, and show the build's own output")

@@ -7,9 +7,13 @@ Document = dict[str, Any]
 
 
 def render(document: Document) -> str:
-    parts = _evaluation(document["results"]) if document["results"] else ["Nothing was measured."]
+    if not (results := document["results"]):
+        return "\nNothing was measured."
+    parts = _tournament(results, document["win_table"]) if document["kind"] == "tournament" else _evaluation(results)
+    if levels := document.get("levels"):
+        parts.append(_levels(levels))
     if not document["complete"]:
-        parts.append("It was stopped early. Unfinished episodes are left out, so the last figures favour short ones.")
+        parts.append("It was stopped early.")
     return "\n" + "\n\n".join(parts)
 
 
@@ -24,10 +28,39 @@ def _evaluation(results: list[Document]) -> list[str]:
     parts = [_table([row if compares else row[:-1] for row in rows], texts=3)]
     if compares:
         parts.append("Only the differences under 'Worse than' are real. The others may be chance: raise --episodes.")
+    if unfinished := [f"#{number}" for number, one in enumerate(results, 1) if not one["complete"]]:
+        parts.append(f"Not all episodes of {', '.join(unfinished)} were played to the end, which favours short ones.")
     if keys := sorted({key for result in results for key in result["stats"]}):
         heading = ["The game's statistics", *(f"#{number}" for number in range(1, len(results) + 1))]
         parts.append(_table([heading, *([key, *(_figure(one["stats"].get(key)) for one in results)] for key in keys)]))
     return parts
+
+
+def _tournament(results: list[Document], wins: list[list[float | None]]) -> list[str]:
+    numbers = [str(number) for number in range(1, len(results) + 1)]
+    rows = [["#", "Model", "Step", "Rating", "95% interval", "Games"]]
+    for number, one in zip(numbers, results, strict=True):
+        step = "-" if one["step"] is None else f"{one['step']:,}"
+        rows.append([number, one["model"], step, f"{one['rating']:.0f}", _range(one, "{:.0f}"), str(one["games"])])
+    against = [
+        [number, *("." if score is None else f"{100 * score:.0f}" for score in row)]
+        for number, row in zip(numbers, wins, strict=True)
+    ]
+    return [
+        _table(rows, texts=2),
+        "Each row's wins against each column, in percent, with a draw as half. A dot means that they never met.",
+        _table([["#", *numbers], *against]),
+    ]
+
+
+def _levels(levels: list[Document]) -> str:
+    is_rate = "win_rate" in levels[0]
+    key, heading, form = ("win_rate", "Wins against hard", "{:.0%}") if is_rate else ("mean", "Return", "{:.3f}")
+    rows = [["Level", "File", "Made from", "Weakened by", heading, "95% interval"]]
+    for one in levels:
+        amount = f"{one['weakening']:.0%}" if one["weakening"] else "-"
+        rows.append([one["level"], one["file"], one["model"], amount, form.format(one[key]), _range(one, form)])
+    return _table(rows, texts=3)
 
 
 def _figure(value: float | None) -> str:

@@ -18,6 +18,7 @@ from fastagents.commands.report.blocks import (
     Table,
     TimeShares,
 )
+from fastagents.commands.report.evaluations import evaluation_sections
 from fastagents.commands.report.runs import Run
 from fastagents.commands.report.seed_groups import SeedGroup, group_by_seed
 from fastagents.commands.report.settings import SettingRow, compare
@@ -42,6 +43,7 @@ def build_content(runs: Sequence[Run]) -> Content:
         *study_sections(runs),
         _diagnosis_section(runs),
         *(behavior_section(name, runs, groups) for name in behaviors),
+        *evaluation_sections(runs),
         _time_section(runs),
         _settings_section(runs),
     ]
