@@ -115,5 +115,11 @@ class Checkpointer:
                     write()
                 self._best_on_disk = record
                 logger.info(
-                    "Best so far: %s, with %s %.3f at step %d.", path, record.measure, record.score, record.step
+                    "Best so far: %s, of step %d. The run's %s, which earlier weights also earned, was then %.3f. "
+                    "`fastagents %s` measures the model itself.",
+                    path,
+                    record.step,
+                    "smoothed reward" if record.measure == "reward" else "ELO",
+                    record.score,
+                    "evaluate" if record.measure == "reward" else "tournament",
                 )

@@ -4,28 +4,45 @@ import itertools
 import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastagents.collection.messages import Lineup
 from fastagents_trainers.settings import SelfPlaySettings
 
 Weights = dict[str, Any]  # an actor's state dict, never changed once made
 
+_RUNGS = 8
+
 
 @dataclass(slots=True, eq=False)
 class Snapshot:
     weights: Weights
     elo: float
+    step: int | None = None  # at which its weights began to play
     number: int = field(default_factory=itertools.count().__next__)  # names it to the collectors
 
 
+class Rung(NamedTuple):
+    step: int
+    weights: Weights
+
+
+def thinned(ladder: list[Rung]) -> list[Rung]:
+    """Keeps the ends, and spaces the rest evenly in the root of the step, because a policy changes fastest at first."""
+    if len(ladder) <= _RUNGS:
+        return ladder
+    crowded = min(range(1, len(ladder) - 1), key=lambda at: ladder[at + 1].step ** 0.5 - ladder[at - 1].step ** 0.5)
+    return ladder[:crowded] + ladder[crowded + 1 :]
+
+
 class OpponentPool:
-    """One behavior's latest weights and the ring of its earlier ones."""
+    """One behavior's latest weights, the ring of its earlier ones, and a ladder of the whole run for tournaments."""
 
     def __init__(self, settings: SelfPlaySettings, weights: Weights, step: int, elo: float | None = None) -> None:
         self.settings = settings
         self.latest = Snapshot(weights, settings.initial_elo if elo is None else elo)
-        self.pool = [Snapshot(weights, self.latest.elo) for _ in range(settings.window)]
+        self.pool = [Snapshot(weights, self.latest.elo, step) for _ in range(settings.window)]
+        self.ladder = [Rung(step, weights)]
         self.opponents: dict[int, Snapshot] = {}  # by team; the learning team has none
         self._former: dict[int, Snapshot] = {}  # they have left the pool, but may still be playing
         self._saves = 0
@@ -33,10 +50,12 @@ class OpponentPool:
         self._steps_since_swap = 0
 
     def save_if_due(self, step: int) -> None:
+        if self.ladder[-1].weights is not self.latest.weights:
+            self.ladder = thinned([*self.ladder, Rung(step, self.latest.weights)])
         if step - self._last_save > self.settings.save_steps:
             oldest = self._saves % len(self.pool)
             self._former[self.pool[oldest].number] = replace(self.pool[oldest], weights={})
-            self.pool[oldest] = Snapshot(self.latest.weights, self.latest.elo)
+            self.pool[oldest] = self._copy_of_latest()
             self._saves += 1
             self._last_save = step
 
@@ -61,7 +80,8 @@ class OpponentPool:
     def state(self) -> dict[str, Any]:
         return {
             "elo": self.latest.elo,
-            "pool": [{"weights": member.weights, "elo": member.elo} for member in self.pool],
+            "pool": [{"weights": member.weights, "elo": member.elo, "step": member.step} for member in self.pool],
+            "ladder": [rung._asdict() for rung in self.ladder[:-1]],  # the last is the checkpoint's own policy
             "saves": self._saves,
             "last_save": self._last_save,
             "last_team_change": self._last_team_change,
@@ -70,11 +90,15 @@ class OpponentPool:
     def restore(self, state: dict[str, Any]) -> None:
         """A smaller `window` keeps the newest members; a larger one is filled with the latest weights."""
         self.latest.elo = state["elo"]
-        saved = [Snapshot(member["weights"], member["elo"]) for member in state["pool"]]
+        saved = [Snapshot(member["weights"], member["elo"], member.get("step")) for member in state["pool"]]
         oldest = state["saves"] % len(saved)
         newest = (saved[oldest:] + saved[:oldest])[-len(self.pool) :]
-        self.pool = [Snapshot(self.latest.weights, self.latest.elo) for _ in self.pool[len(newest) :]] + newest
+        self.pool = [self._copy_of_latest() for _ in self.pool[len(newest) :]] + newest
         self._last_save, self._last_team_change = state["last_save"], state["last_team_change"]
+        self.ladder = [*(Rung(**rung) for rung in state.get("ladder", [])), self.ladder[-1]]
+
+    def _copy_of_latest(self) -> Snapshot:
+        return Snapshot(self.latest.weights, self.latest.elo, self.ladder[-1].step)
 
 
 class League:
