@@ -31,6 +31,8 @@ def read_behavior(section: Node, defaults: TrainerSettings | None = None) -> Tra
     if defaults is not None:
         if (own := section.at("trainer_type").text.lower()) in ALGORITHMS and ALGORITHMS[own].adapt:
             defaults = switched(defaults, own)  # it chooses for itself what the defaults chose for another algorithm
+        elif own in ALGORITHMS and ALGORITHMS[defaults.trainer_type].adapt:  # as a run records what auto has chosen
+            defaults = replace(defaults, trainer_type=own, hyperparameters=ALGORITHMS[own].hyperparameters())
         section = _merge(_inherit(to_plain(defaults), section), section)
     trainer_type = _trainer_type(section)
     if (network := ALGORITHMS[trainer_type].network) != NetworkSettings():
