@@ -12,7 +12,7 @@ _REPLACED = {"run_id", "initialize_from", "resume", "load_model", "force", "chan
 
 
 def how_to_carry_on(options: RunOptions) -> str:
-    """Returns the end of a sentence that begins with "To keep the bot, "."""
+    """Returns the end of a sentence that tells the user how to keep the bot."""
     start, command = options.checkpoint_settings, options.command
     stem = re.sub(r"-[0-9]+$", "", start.run_id)
     last = int(start.run_id[len(stem) + 1 :] or 1)

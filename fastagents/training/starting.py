@@ -5,7 +5,7 @@ from typing import Any
 
 from fastagents.config.options import CheckpointSettings, RunOptions
 from fastagents.results.checkpoints import Checkpoint
-from fastagents.results.compatibility import mismatch
+from fastagents.results.compatibility import mismatch, network_changes
 from fastagents.results.exporting import policy_spec_of
 from fastagents.results.folder import CHECKPOINT, RunFolder
 from fastagents.results.recovery import FoundCheckpoint, last_checkpoint
@@ -43,8 +43,10 @@ def load_for_training(
         logger.info("Starting training from step 0 and saving to %s.", own.parent)
         return None, extras
     if changes := _mismatch(spec, trainer.modules(), found):
+        _, broken = network_changes(trainer.modules(), spec, found.checkpoint, _described(found))
+        kept = "only the layers that still fit" if broken else "the bot"
         raise UserError(
-            f"Cannot resume {name}, because since {found.path} was saved, {changes}. Undo that, or to keep the bot, "
+            f"Cannot resume {name}, because since {found.path} was saved, {changes}. Undo that, or to keep {kept}, "
             f"{how_to_carry_on(options)}"
         )
     for part in dict.fromkeys(map(part_name, state.load(trainer.modules(), found.checkpoint.weights()))):
@@ -99,5 +101,8 @@ def _find(
 
 
 def _mismatch(spec: PolicySpec, modules: state.Modules, found: FoundCheckpoint) -> str | None:
-    before = policy_spec_of(found) if "blueprint" in found.checkpoint.extras else None
-    return mismatch(modules, spec, found.checkpoint, before)
+    return mismatch(modules, spec, found.checkpoint, _described(found))
+
+
+def _described(found: FoundCheckpoint) -> PolicySpec | None:
+    return policy_spec_of(found) if "blueprint" in found.checkpoint.extras else None

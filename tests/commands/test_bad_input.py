@@ -98,7 +98,7 @@ def test_unknown_device(refusal):
 def test_resume_with_another_network(refusal):
     message = refusal({"behaviors": {"Pick": behavior(network_settings={"hidden_units": 16})}}, "--resume")
     assert "Cannot resume Pick" in message
-    assert "was saved, hidden_units was 32 and is now 16. Undo that" in message
+    assert "was saved, hidden_units was 32 and is now 16. Undo that, or to keep only the layers that" in message
 
 
 @pytest.mark.parametrize("flags", [["--resume"], ["--initialize-from", "run"]])
