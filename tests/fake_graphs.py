@@ -93,6 +93,7 @@ SCHEDULES = {"learning_rate": 0.003, "learning_rate_schedule": "linear"}
 ON_POLICY = SCHEDULES | {"buffer_size": 32, "num_epoch": 2, "beta": 0.5, "epsilon": 0.001}
 ON_POLICY |= {"beta_schedule": "linear", "epsilon_schedule": "linear"}
 OFF_POLICY = SCHEDULES | {"steps_per_update": 12, "reward_signal_steps_per_update": 12}
+AUTO = {"steps_per_update": 8, "buffer_size": 40}  # so small a buffer ends the warm-up at once
 # name: (trainer_type, spec, hyperparameters, network settings, reward signals)
 CASES = {
     "ppo": ("ppo", HYBRID, ON_POLICY | {"shared_critic": True}, {}, None),
@@ -102,6 +103,8 @@ CASES = {
     "sac": ("sac", HYBRID, OFF_POLICY, {}, {key: SIGNALS[key] for key in ("extrinsic", "curiosity")}),
     "sac_memory": ("sac", HYBRID, OFF_POLICY, MEMORY, None),
     "dqn": ("dqn", CHOICES, OFF_POLICY | {"target_update_interval": 30}, {}, None),
+    "auto": ("auto", HYBRID, AUTO, {"normalize": True}, {key: SIGNALS[key] for key in ("extrinsic", "rnd")}),
+    "auto_memory": ("auto", HYBRID, AUTO, MEMORY, None),
     "poca": ("poca", HYBRID, ON_POLICY, {}, None),
     "poca_groups": ("poca", HYBRID, ON_POLICY, {}, None),
     "poca_groups_memory": ("poca", HYBRID, ON_POLICY, MEMORY, None),

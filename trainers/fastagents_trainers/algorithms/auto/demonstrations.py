@@ -47,4 +47,4 @@ def _stored(sensor: NDArray[Any], as_bytes: bool) -> NDArray[Any]:
     """An image may have been recorded with other compression than the game uses now."""
     if as_bytes == (sensor.dtype == np.uint8):
         return sensor
-    return (sensor * 255).round().clip(0, 255).astype(np.uint8) if as_bytes else sensor / np.float32(255)
+    return np.asarray((sensor * 255).round().clip(0, 255), np.uint8) if as_bytes else sensor / np.float32(255)

@@ -10,6 +10,7 @@ from fastagents_comms.specs import ActionSpec
 from fastagents_trainers.networks import Memory, dense
 
 NORM_EPSILON = 1e-5
+TWINS = 2
 _LEAST_WIDTH = 256
 _HEAD_GAIN = 0.05
 _FIRST_BIAS = 0.5  # without one, normalising the first layer would hide how large the input is
@@ -51,7 +52,7 @@ class Critics(nn.Module):
         self.lstm = Memory(encoding, memory_size) if memory_size else None
         inputs = encoding + memory_size // 2 + actions.continuous_size
         shape = inputs, max(width, _LEAST_WIDTH), signals * (1 + sum(actions.discrete_branches))
-        self.online = nn.ModuleList(QNetwork(*shape) for _ in range(2 if actions.continuous_size else 1))
+        self.online = nn.ModuleList(QNetwork(*shape) for _ in range(TWINS if actions.continuous_size else 1))
         self.target = copy.deepcopy(self.online)
         self.register_buffer("mean", torch.zeros(signals))
         self.register_buffer("deviation", torch.zeros(signals))  # zero until the first `rescale`

@@ -206,7 +206,7 @@ class AutoTrainer(ReplayTrainer):
         mean, variance = self._moments or (critics.mean.clone(), critics.deviation.square())
         critics.rescale(mean, variance, self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
-        self.update_step.begin_update(count)
+        self.update_step.begin_update(count, math.inf if self._is_trained else self.steps_seen)
         for rows, batch, returns in self._minibatches(count):
             number = self.gradient_steps + taken
             turn = number // 2 % len(critics.online) if number % 2 else None

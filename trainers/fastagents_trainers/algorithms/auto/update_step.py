@@ -23,8 +23,10 @@ WEIGHT_DECAY = 0.02  # without it the weights behind a LayerNorm grow, and a lon
 ENCODER_RATE = 0.5  # of the learning rate, for convolutions, attention and the critics' LSTM
 
 # Both kinds of exploration are measured in deviations of the value, so they do not depend on the rewards' scale.
-FIRST_ENTROPY_COEFFICIENT = 0.01
+FIRST_ENTROPY_COEFFICIENT = 0.05
 TARGET_NOISE = 0.15  # the deviation of a continuous action, which the entropy coefficient is tuned to keep
+FIRST_NOISE = 0.45
+NOISE_HALF_LIFE = 10_000
 COEFFICIENT_RATE = 0.01
 TEMPERATURE = 0.006  # of discrete choices
 INERTIA = 0.5  # how much of its own log-probabilities a discrete policy keeps, which averages the critic's noise
@@ -55,6 +57,7 @@ class UpdateStep:
         self._critic_adam = adam([self.online.values], rate, device)
         self._encoder_adam = adam(encoding, rate * ENCODER_RATE, device) if encoding else None
         self.log_coefficient = torch.full((), log(FIRST_ENTROPY_COEFFICIENT), device=device)
+        self._log_noise = torch.full((), log(TARGET_NOISE), device=device)
         self._uniform = torch.tensor([1 / size for size in branches for _ in range(size)], device=device)
         head = actor.action_model.discrete
         self._slots = head.exists.flatten().nonzero()[:, 0] if head is not None and head.uneven else None
@@ -69,8 +72,9 @@ class UpdateStep:
             set_rate(optimizer, rate * (ENCODER_RATE if optimizer is self._encoder_adam else 1))
 
     @torch.no_grad()
-    def begin_update(self, gradient_steps: int) -> None:
+    def begin_update(self, gradient_steps: int, age: float) -> None:
         """Applies these steps' weight decay at once, and notes what has changed the weights since the last update."""
+        self._log_noise.fill_(log(TARGET_NOISE + (FIRST_NOISE - TARGET_NOISE) * 0.5 ** (age / NOISE_HALF_LIFE)))
         self.online.values.mul_((1 - self._rate * WEIGHT_DECAY) ** gradient_steps)
         self.online.refresh()
         self._target.refresh()
@@ -166,7 +170,7 @@ class UpdateStep:
                 weights = None if log_probs is None else self._weights(log_probs.exp())
                 gradient = _spread(importance.expand(len(state), -1), weights)
                 slope = network.backward(gradient, to_weights=False, to_input=True)[:, state.shape[1] :]
-                shortfall = log(TARGET_NOISE) - mean_of_real(entropy.mean(1), batch.real)
+                shortfall = self._log_noise - mean_of_real(entropy.mean(1), batch.real)
                 self.log_coefficient.add_(shortfall.clamp(-1, 1), alpha=COEFFICIENT_RATE)
                 self.log_coefficient.clamp_(*_LOG_COEFFICIENT_RANGE)
             losses.append(-torch.addcmul(action * slope, entropy, self.log_coefficient.exp()).sum(1))
@@ -204,4 +208,4 @@ def _recalled(lstm: Memory, first: Tensor, following: Tensor, memory: Tensor | N
     """Returns the LSTM's output at each next observation. `memory` is from before each sequence's first step."""
     whole = joined((first[:, None], following.unflatten(0, (len(first), -1))))
     outputs, _ = lstm.forward(whole.flatten(0, 1), memory, whole.shape[1])
-    return outputs.unflatten(0, whole.shape[:2])[:, 1:].flatten(0, 1)
+    return outputs.view(*whole.shape[:2], -1)[:, 1:].flatten(0, 1)

@@ -1,6 +1,6 @@
 """Defines a minibatch from the replay buffer."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,14 +27,13 @@ class ReplayBatch(NamedTuple):
 
     def single_steps(self, part: slice) -> "ReplayBatch":
         """Returns some rows of a batch whose sequences are one step long."""
-        return self._make(
-            tuple(sensor[part] for sensor in column)
-            if isinstance(column, tuple)
-            else column[part]
-            if isinstance(column, Tensor)
-            else column
-            for column in self
-        )
+
+        def rows(column: Any) -> Any:
+            if isinstance(column, tuple):
+                return tuple(map(rows, column))
+            return column[part] if isinstance(column, Tensor) else column
+
+        return ReplayBatch(*map(rows, self))
 
     def for_signals(self) -> SignalBatch:
         return SignalBatch(self.obs, self.next_obs, self.continuous, self.discrete, self.done, self.reward, self.real)
