@@ -10,8 +10,7 @@ from fastagents_comms.specs import ActionSpec
 from fastagents_trainers.networks import Memory, dense
 
 NORM_EPSILON = 1e-5
-TWINS = 2
-_LEAST_WIDTH = 256
+_LEAST_WIDTH = 192
 _HEAD_GAIN = 0.05
 _FIRST_BIAS = 0.5  # without one, normalising the first layer would hide how large the input is
 _SCALE_RATE = 0.3  # how far the scale moves toward each update's targets
@@ -40,7 +39,7 @@ class QNetwork(nn.Module):
 class Critics(nn.Module):
     """Holds the Q networks, their slow copies, and the scale in which they measure each reward signal's value.
 
-    Continuous actions get two networks, whose lower value counts: an actor finds the errors of a single one.
+    Continuous actions get two networks, which lean toward the lower value: an actor finds the errors of a single one.
     """
 
     mean: Tensor  # [signals]; a value is mean + deviation * what a network returns
@@ -52,7 +51,7 @@ class Critics(nn.Module):
         self.lstm = Memory(encoding, memory_size) if memory_size else None
         inputs = encoding + memory_size // 2 + actions.continuous_size
         shape = inputs, max(width, _LEAST_WIDTH), signals * (1 + sum(actions.discrete_branches))
-        self.online = nn.ModuleList(QNetwork(*shape) for _ in range(TWINS if actions.continuous_size else 1))
+        self.online = nn.ModuleList(QNetwork(*shape) for _ in range(2 if actions.continuous_size else 1))
         self.target = copy.deepcopy(self.online)
         self.register_buffer("mean", torch.zeros(signals))
         self.register_buffer("deviation", torch.zeros(signals))  # zero until the first `rescale`

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from fastagents_comms.specs import BehaviorSpec
+from fastagents_trainers.algorithms.auto.averaging import WeightAverage
 from fastagents_trainers.algorithms.auto.demonstrations import as_experience
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
@@ -61,6 +62,7 @@ class AutoTrainer(ReplayTrainer):
         precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
         self.update_step = UpdateStep(self.actor, self.critics.to(device), hyper.learning_rate, precision)
         self._step = Captured(self.update_step, device, "The gradient step of auto")
+        self._average = WeightAverage(self.actor)
         self.pace = Pace(hyper.steps_per_update, self.sequences * self.length, setup.players)
         self._reward_size = torch.zeros(signals, device=device)  # the largest root mean square of late
         self._moments: tuple[Tensor, Tensor] | None = None  # the mean and variance of the last update's targets
@@ -127,7 +129,8 @@ class AutoTrainer(ReplayTrainer):
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
             if self._rewards_differ and (count := self.pace.take(len(slots))):
-                report |= self._train(count)
+                with self._average.learning():
+                    report |= self._train(count)
                 self.pace.note_learning(count, time.perf_counter() - began)
         if self.cloning:
             report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
@@ -209,8 +212,9 @@ class AutoTrainer(ReplayTrainer):
         self.update_step.begin_update(count, math.inf if self._is_trained else self.steps_seen)
         for rows, batch, returns in self._minibatches(count):
             number = self.gradient_steps + taken
-            turn = number // 2 % len(critics.online) if number % 2 else None
-            statistics, memory = self._step(batch, returns, turn, number >= self._actor_starts_at)
+            is_second = number % 2 == 1
+            turn = number // 2 % len(critics.online) if is_second and number >= self._actor_starts_at else None
+            statistics, memory = self._step(batch, returns, is_second, turn)
             if memory is not None:
                 self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
             totals, taken = totals + statistics, taken + 1

@@ -25,8 +25,8 @@ ENCODER_RATE = 0.5  # of the learning rate, for convolutions, attention and the 
 # Both kinds of exploration are measured in deviations of the value, so they do not depend on the rewards' scale.
 FIRST_ENTROPY_COEFFICIENT = 0.05
 TARGET_NOISE = 0.15  # the deviation of a continuous action, which the entropy coefficient is tuned to keep
-FIRST_NOISE = 0.45
-NOISE_HALF_LIFE = 10_000
+FIRST_NOISE = 0.45  # with less, a new agent keeps the first gait that it finds
+NOISE_HALF_LIFE = 10_000  # steps of the game, in which the noise goes half way to its target
 COEFFICIENT_RATE = 0.01
 TEMPERATURE = 0.006  # of discrete choices
 INERTIA = 0.5  # how much of its own log-probabilities a discrete policy keeps, which averages the critic's noise
@@ -73,24 +73,27 @@ class UpdateStep:
 
     @torch.no_grad()
     def begin_update(self, gradient_steps: int, age: float) -> None:
-        """Applies these steps' weight decay at once, and notes what has changed the weights since the last update."""
+        """Applies these steps' weight decay at once, and notes what has changed the weights since the last update.
+
+        `age` is how many steps of the game the actor has learnt from.
+        """
         self._log_noise.fill_(log(TARGET_NOISE + (FIRST_NOISE - TARGET_NOISE) * 0.5 ** (age / NOISE_HALF_LIFE)))
         self.online.values.mul_((1 - self._rate * WEIGHT_DECAY) ** gradient_steps)
         self.online.refresh()
         self._target.refresh()
 
-    def __call__(self, batch: ReplayBatch, returns: Returns, turn: int | None, trains_actor: bool) -> Outcome:
-        """`turn` is None between the steps that move the targets and the actor, and else the critic to follow."""
+    def __call__(self, batch: ReplayBatch, returns: Returns, moves_targets: bool, turn: int | None) -> Outcome:
+        """`turn` is the critic that the actor follows in this step, or None to leave the actor alone."""
         encoding, goals = self._encoder.forward(batch.obs)
         state, critic_memory = self._critic_state(encoding, batch.critic_memory, batch.length)
         with torch.no_grad():
             target = self.targets(batch, returns, encoding, goals)
         loss, outputs = self._train_critics(batch, state, target)
-        if turn is not None:
+        if moves_targets:
             self._target.values.lerp_(self.online.values, TARGET_RATE)
             self._target.refresh()
-            if trains_actor:
-                self._train_actor(batch, encoding.detach(), [g.detach() for g in goals], state.detach(), outputs, turn)
+        if turn is not None:
+            self._train_actor(batch, encoding.detach(), [g.detach() for g in goals], state.detach(), outputs, turn)
         moments = torch.cat((target, target.square()), 1)
         moments = moments.mean(0) if batch.real is None else batch.real @ moments / batch.real.sum()
         return Outcome(torch.cat((loss[None], moments)), None if critic_memory is None else critic_memory.detach())
