@@ -18,6 +18,7 @@ from fastagents_comms.samplers import SamplerDraws, lacks_samplers
 
 NEEDS_A_REQUESTER = "Check that its agents have a Decision Requester and the Behavior Type 'Default'."
 _IF_IT_STALLS = "Tick Run In Background in Unity's Player settings. If the game is that slow, raise --timeout-wait."
+_SEED_STRIDE = 1_000_003  # between a build's starts, far beyond the seeds of the other players
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +131,7 @@ class Session:
                     return
                 case Hello():
                     self._connect(message)
-                    self._reply(respond, replies.welcome(self._seed, self._settings.num_areas))
+                    self._reply(respond, replies.welcome(self._game_seed(), self._settings.num_areas))
                     return
                 case Ready() if self.is_connected:
                     self.quiet_since = None
@@ -212,6 +213,11 @@ class Session:
         finally:
             if self.process:
                 self.process.end()
+
+    def _game_seed(self) -> int:
+        """A restarted build gets another seed, or it would play the same episodes again."""
+        restarts = self._connections - 1 if self.process else 0
+        return (self._seed + restarts * _SEED_STRIDE) % 2**31 if restarts else self._seed
 
     def _connect(self, hello: Hello) -> None:
         self.disconnect()

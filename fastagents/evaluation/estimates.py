@@ -41,9 +41,10 @@ def estimate(values: Sequence[float], clusters: Sequence[Hashable], copies: int 
     residuals: dict[Hashable, float] = defaultdict(float)
     for value, cluster in zip(values, clusters, strict=True):
         residuals[cluster] += value - mean
-    if (count := len(residuals) / copies) < 2:
+    if len(residuals) < 2:
         return Estimate(mean, 0.0, 0)
-    variance = copies * count / (count - 1) * sum(residual**2 for residual in residuals.values())
+    count = max(2, len(residuals) / copies)  # agents that merely all do equally well look like copies too
+    variance = len(residuals) / (count - 1) * sum(residual**2 for residual in residuals.values())
     return Estimate(mean, math.sqrt(variance) / len(values), count - 1)
 
 

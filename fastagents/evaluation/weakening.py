@@ -50,7 +50,7 @@ class _Editor:
         self.nodes = list(graph.node)
         self._graph = graph
         self._outputs = {output.name for output in graph.output}
-        used = {name for node in graph.node for name in node.output}  # the model may have been weakened before
+        used = {name for node in graph.node for name in (node.name, *node.output)}  # it may have been weakened before
         self._names = (name for number in itertools.count() if (name := f"weakened_{number}") not in used)
 
     def op(self, kind: str, /, *inputs: str | float, **attributes: Any) -> str:
@@ -59,7 +59,7 @@ class _Editor:
             for one in inputs
         ]
         name = next(self._names)
-        self.nodes.append(helper.make_node(kind, names, [name], f"{name}_node", **attributes))
+        self.nodes.append(helper.make_node(kind, names, [name], name, **attributes))
         return name
 
     def mixed(self, log_probs: str, mask: str, amount: float, size: int) -> str:

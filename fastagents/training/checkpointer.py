@@ -115,8 +115,8 @@ class Checkpointer:
                     write()
                 self._best_on_disk = record
                 logger.info(
-                    "Best so far: %s, of step %d. The run's %s, which earlier weights also earned, was then %.3f. "
-                    "`fastagents %s` measures the model itself.",
+                    "Best so far: %s, from step %d. The run's %s was then %.3f, which earlier weights helped to earn. "
+                    "To score the model itself, use `fastagents %s`.",
                     path,
                     record.step,
                     "smoothed reward" if record.measure == "reward" else "ELO",

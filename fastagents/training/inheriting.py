@@ -122,4 +122,4 @@ def _opponents(trainer: Trainer[Any], extras: Mapping[str, Any], changes: GameCh
         carry_policy(actor, member["weights"], changes)
         pool.append({"weights": actor.state_dict(), "elo": member["elo"] - saved["elo"] + settings.initial_elo})
     start = {"elo": settings.initial_elo, "last_save": 0, "last_team_change": 0, "learning_team": None}
-    return {"self_play": saved | start | {"pool": pool}}
+    return {"self_play": saved | start | {"pool": pool, "ladder": []}}

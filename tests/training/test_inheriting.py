@@ -145,7 +145,9 @@ def test_the_opponents_of_a_run_in_format_1_are_carried_over(caplog):
     spec = game({sensor.name: (sensor.shape[0] + 1,)}, *actions)
     network = {"hidden_units": 6, "num_layers": 1, "normalize": True}
     new = make_trainer("ppo", spec, network=network, self_play=SelfPlaySettings(initial_elo=1000))
+    saved["ladder"] = [{"step": 408, "weights": saved["pool"][0]["weights"]}]
     carried = start(new, FoundCheckpoint(path, checkpoint, []))["self_play"]
+    assert carried["ladder"] == []  # its steps and its sensors are those of the other run
     assert "Kept: the policy, the critic, 2 opponents." in caplog.text
     assert (carried["elo"], carried["last_save"]) == (1000, 0)
     x = torch.randn(4, *sensor.shape)

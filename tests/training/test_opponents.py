@@ -1,5 +1,6 @@
 """Opponent pools and the league. Here a number stands for a set of weights."""
 
+import itertools
 import random
 
 import pytest
@@ -105,3 +106,17 @@ def test_a_larger_window_keeps_the_whole_pool():
     one = snapshots(window=5)
     one.restore(snapshots(saves=4).state())
     assert pool(one) == [0, 0, 2, 3, 4]
+
+
+def test_the_ladder_stays_thin_and_spans_the_run_across_a_resume():
+    before = snapshots(saves=1000)
+    one = OpponentPool(before.settings, 1000, step=11_000)
+    one.restore(before.state())
+    assert one.ladder == before.ladder
+    for weights in range(1001, 2001):
+        one.latest.weights = weights
+        one.save_if_due(11 * weights)
+    shares = [rung.step / 22_000 for rung in one.ladder]
+    assert all(rung.step == 11 * rung.weights for rung in one.ladder)
+    assert (len(shares), shares[0], shares[-1]) == (8, 0, 1)
+    assert shares[1] < 0.1 and max(later - earlier for earlier, later in itertools.pairwise(shares)) < 0.4
