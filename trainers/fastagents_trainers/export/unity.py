@@ -5,6 +5,7 @@ import torch
 from fastagents_comms.specs import Version
 from fastagents_trainers.export.barracuda import sensor_input, write_version_2_body
 from fastagents_trainers.export.packages import FIRST_WITH_VERSION_3
+from fastagents_trainers.networks.actions import ActionModel
 from fastagents_trainers.networks.actor import Actor
 from fastagents_trainers.networks.graph import Graph
 
@@ -39,8 +40,11 @@ def _write_version_3(graph: Graph, actor: Actor, package: Version) -> None:
 
 
 def _write_version_2(graph: Graph, actor: Actor, package: Version) -> None:
-    encoding = write_version_2_body(graph, actor.network_body, package)
-    actions = actor.action_model.write_version_2(graph, encoding)
+    write_version_2_outputs(graph, actor.action_model, write_version_2_body(graph, actor.network_body, package))
+
+
+def write_version_2_outputs(graph: Graph, action_model: ActionModel, encoding: str) -> None:
+    actions = action_model.write_version_2(graph, encoding)
     graph.constant_output("version_number", [2])
     graph.constant_output("memory_size", [0])
     for kind, (value, size) in actions.items():
