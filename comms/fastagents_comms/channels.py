@@ -5,13 +5,14 @@ import struct
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from mlagents_envs.exception import UnitySideChannelException
 
 from fastagents_comms.errors import UserError
-from fastagents_comms.side_channels import STATS, frame, frames
+from fastagents_comms.side_channels import ENGINE, FLOAT_PROPERTIES, PARAMETERS, STATS, frame, frames
 
 logger = logging.getLogger(__name__)
 
@@ -101,6 +102,15 @@ class Outgoing(NamedTuple):
         """Returns the frame, or no bytes if the message is for another player."""
         return frame(self.channel, self.payload) if self.player in (None, player) else b""
 
+    @property
+    def setting(self) -> bytes | None:
+        """Tells the setting that the message changes from all others. It is None for a user's own kind of message."""
+        if self.channel == ENGINE:
+            return self.channel + self.payload[:4]
+        if self.channel in (PARAMETERS, FLOAT_PROPERTIES):
+            return self.channel + self.payload[: 4 + int.from_bytes(self.payload[:4], "little")]
+        return None
+
 
 class SideChannel(ABC):
     """Exchanges messages with the game's side channel of the same id."""
@@ -117,6 +127,10 @@ class SideChannel(ABC):
 
     def queue_message_to_send(self, msg: OutgoingMessage, player: int | None = None) -> None:
         """Sends a message with the next step, to all players or to one. Any thread may call it."""
+        if not isinstance(msg, OutgoingMessage):
+            raise ChannelError(f"{msg!r} cannot be sent. Write it into an OutgoingMessage of fastagents.envs.")
+        if player is not None and not (isinstance(player, Integral) and player >= 0):
+            raise ChannelError(f"There is no player {player!r}. They count from 0 to num_envs - 1.")
         self.message_queue.append(Outgoing(player, self._channel_id.bytes_le, bytes(msg.buffer)))
 
     @abstractmethod
@@ -128,11 +142,17 @@ class SideChannel(ABC):
 
 
 class Router:
-    """Passes the game's messages to their channels, and collects those that the channels send."""
+    """Passes the game's messages to their channels, and collects those that the channels send.
+
+    It keeps the messages that were queued before the game began, and the latest value of each of Unity's own settings,
+    for players that start later or again.
+    """
 
     def __init__(self, channels: Iterable[SideChannel] = ()) -> None:
         self.channels: dict[bytes, SideChannel] = {}
+        self.has_begun = False  # its user says when
         self._mentioned: set[bytes] = set()
+        self._standing: dict[object, Outgoing] = {}
         if not isinstance(channels, Iterable):
             raise ChannelError("side_channels takes a list. Put the channel in square brackets.")
         for channel in channels:
@@ -145,9 +165,15 @@ class Router:
                 raise ChannelError(f"Two side channels have the id {channel.channel_id}. Give each id one channel.")
             self.channels[channel.channel_id.bytes_le] = channel
 
-    def connected(self, player: int) -> None:
+    def standing(self, player: int) -> list[Outgoing]:
+        """Returns the messages that have been kept, for a player that has just started."""
+        return [each._replace(player=player) for each in self._standing.values() if each.player in (None, player)]
+
+    def connected(self, player: int) -> list[Outgoing]:
+        """Tells the channels of a player's start, and returns their answers. They give those anew at its next start."""
         for channel in self.channels.values():
             channel.on_player_connected(player)
+        return self.drain()
 
     def deliver(self, player: int, data: bytes) -> None:
         """Takes the frames of one step. The first data on a channel that nobody reads is mentioned."""
@@ -157,13 +183,22 @@ class Router:
             elif key not in self._mentioned:
                 self._mentioned.add(key)
                 logger.warning(
-                    "The game sends data on the side channel %s, which nothing reads. To read it, add %s to "
-                    "side_channels (docs/python.md).",
+                    "The game sends data on the side channel %s, which nothing reads. That takes %s (docs/python.md).",
                     UUID(bytes_le=key),
                     "a StatsSideChannel" if key == STATS else "a SideChannel with this id",
                 )
 
     def take(self) -> list[Outgoing]:
-        """Returns the messages that have been queued since the last call."""
+        """Returns the messages that have been queued since the last call, and keeps those that stand."""
+        messages = self.drain()
+        for message in messages:
+            if message.setting or not self.has_begun:
+                key = (message.player, message.setting) if message.setting else object()
+                self._standing.pop(key, None)
+                self._standing[key] = message
+        return messages
+
+    def drain(self) -> list[Outgoing]:
+        """Returns the messages that have been queued since the last call, and keeps none."""
         queues = [channel.message_queue for channel in self.channels.values()]
         return [queue.popleft() for queue in queues for _ in range(len(queue))]

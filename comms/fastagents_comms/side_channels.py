@@ -10,6 +10,7 @@ from fastagents_comms.errors import ProtocolError
 
 ENGINE = UUID("e951342c-4f7e-11ea-b238-784f4387d1f7").bytes_le
 PARAMETERS = UUID("534c891e-810f-11ea-a9d0-822485860400").bytes_le
+FLOAT_PROPERTIES = UUID("60ccf7d0-4f7e-11ea-b238-784f4387d1f7").bytes_le
 STATS = UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520").bytes_le
 
 _HEAD = struct.Struct("<16si")

@@ -13,13 +13,14 @@ from fastagents.collection.messages import Assigned, Caution, Ended, Notice
 from fastagents.collection.pool import WAKE_S, CollectorPool, Inbox
 from fastagents.config import RunOptions
 from fastagents.system.stopping import StopRequest
+from fastagents_comms.channels import Router
 from fastagents_comms.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 
 def cluster_pool(
-    options: RunOptions, seed: int, logs: Path, parameters: bytes, inbox: Inbox, resources: ExitStack
+    options: RunOptions, seed: int, logs: Path, parameters: bytes, inbox: Inbox, resources: ExitStack, router: Router
 ) -> CollectorPool | None:
     """Waits until every player has a node that holds the build. Returns None if the run is stopped before that."""
     logger.info("Connecting to the cluster at %s.", options.fastagents.ray)
@@ -28,7 +29,8 @@ def cluster_pool(
         with contextlib.suppress(queue.Empty):
             match inbox.get(timeout=WAKE_S):
                 case Assigned(groups):
-                    return CollectorPool(transport, inbox, plan_groups(options, groups, seed, parameters), iter(()))
+                    plans = plan_groups(options, groups, seed, parameters)
+                    return CollectorPool(transport, inbox, plans, iter(()), router)
                 case Notice(text):
                     logger.info("%s", text)
                 case Caution(text):

@@ -20,6 +20,7 @@ from fastagents.config import RunOptions
 from fastagents.system.plan import Plan
 from fastagents_comms import side_channels
 from fastagents_comms.builds import find_executable, player_arguments
+from fastagents_comms.channels import Router
 from fastagents_comms.errors import UserError
 from fastagents_comms.players import Launch, RestartLimits
 from fastagents_comms.ports import EDITOR_PORT, PortTakenError, free_addresses, port_taken
@@ -31,7 +32,14 @@ _LOADING_PER_CORE = 2
 
 
 def local_pool(
-    options: RunOptions, plan: Plan, seed: int, logs: Path, parameters: bytes, inbox: Inbox, resources: ExitStack
+    options: RunOptions,
+    plan: Plan,
+    seed: int,
+    logs: Path,
+    parameters: bytes,
+    inbox: Inbox,
+    resources: ExitStack,
+    router: Router | None = None,
 ) -> CollectorPool:
     """Starts the players on this machine. They end when `resources` is closed."""
     spare = players_in_order(options, seed, logs)
@@ -43,7 +51,7 @@ def local_pool(
             options.fastagents.bind,
         )
     transport = resources.enter_context(closing(LocalCollectors(inbox.put)))
-    return CollectorPool(transport, inbox, plan_collectors(options, players, plan, seed, parameters), spare)
+    return CollectorPool(transport, inbox, plan_collectors(options, players, plan, seed, parameters), spare, router)
 
 
 def players_in_order(options: RunOptions, seed: int, logs: Path) -> Iterator[PlayerPlan]:

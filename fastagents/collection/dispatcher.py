@@ -17,22 +17,26 @@ from fastagents.collection.messages import (
     Command,
     Credit,
     Event,
+    FromPlayer,
     GameChanged,
     GameStats,
     NewBehaviors,
+    PlayerReady,
     PlayPressed,
     Reset,
     SetParameters,
     SetPolicy,
     Side,
     Stream,
+    ToPlayers,
 )
 from fastagents.collection.policies import Memories, Policy, forget
 from fastagents.collection.quarantine import Quarantine
 from fastagents_comms.agents import AgentRows, Brain
+from fastagents_comms.channels import Outgoing
 from fastagents_comms.errors import UserError
 from fastagents_comms.session import Session, Turn
-from fastagents_comms.side_channels import STATS, Aggregation, Stat
+from fastagents_comms.side_channels import STATS, Aggregation, Stat, frame, frames
 from fastagents_comms.specs import describe, sensors_moved
 
 
@@ -69,7 +73,10 @@ class Dispatcher:
         self._buffers: dict[str, ChunkBuffer] = {}
         self._announced: set[str] = set()
         self._waiting: list[Turn] = []
-        self._held: dict[Session, Callable[[], None]] = {}  # the editor until `Begin`, and what starts its agents
+        self._held: dict[Session, Callable[[], None]] = {}  # players until `Begin`, and what starts their agents
+        self._holds = plan.holds_play or bool(plan.channels)
+        self._begun: set[Session] = set()  # those that have been held, and play now
+        self._unread = {STATS} - plan.channels  # side channels whose frames the supervisor does not need
         self._scheduled = False
         self._stats: list[Stat] = []
 
@@ -80,14 +87,14 @@ class Dispatcher:
 
     def open(self, session: Session, worker: int) -> None:
         self._players[session] = _Player(worker, {})
-        if not self._plan.holds_play:
+        if not self._holds:
             session.set_parameters(self._parameters)
 
     def ready(self, session: Session, begin: Callable[[], None]) -> None:
-        """The editor waits, so that its first episodes get the parameters of the config as it is now."""
-        if self._plan.holds_play:
+        """A player may wait, so that its first episodes get the config as it is now, and the channels' greetings."""
+        if self._holds:
             self._held[session] = begin
-            self._emit(PlayPressed())
+            self._emit(PlayPressed() if self._plan.holds_play else PlayerReady(self._players[session].worker))
         else:
             begin()
 
@@ -95,6 +102,7 @@ class Dispatcher:
         """Its unfinished trajectories end here, and a call that is being held is told to stop."""
         if player := self._players.pop(session, None):
             _close_streams(player)
+        self._begun.discard(session)
         if begin := self._held.pop(session, None):
             begin()  # it is told to stop at its next call
         for turn in self._waiting:
@@ -108,6 +116,8 @@ class Dispatcher:
             turn.session.disconnect()
             self._emit(change)
             return
+        if not self._unread.issuperset(turn.step.messages):
+            self._forward(turn)
         if stats := turn.step.messages.get(STATS):
             is_first = self._players[turn.session].worker == 0
             self._stats += [stat for stat in stats if is_first or stat.aggregation != Aggregation.MOST_RECENT]
@@ -133,11 +143,9 @@ class Dispatcher:
                     for session in self._players.keys() - self._held.keys():
                         session.set_parameters(command.frames)
                 case Begin():
-                    while self._held:
-                        session, begin = self._held.popitem()
-                        session.send(command.engine_settings)
-                        session.set_parameters(self._parameters)
-                        begin()
+                    self._begin(command)
+                case ToPlayers():
+                    self._send(command.messages)
                 case Reset():
                     for session, player in self._players.items():
                         session.must_reset = True
@@ -150,6 +158,25 @@ class Dispatcher:
         for buffer in self._buffers.values():
             if buffer.has_leftovers:
                 self._emit(buffer.deliver(last=True))
+
+    def _begin(self, command: Begin) -> None:
+        sessions = [session for session in self._held if self._players[session].worker == command.worker]
+        for session in sessions:
+            session.send(command.engine_settings)
+            session.set_parameters(self._parameters)
+        self._begun.update(sessions)
+        self._send(command.messages)
+        for session in sessions:
+            self._held.pop(session)()
+
+    def _send(self, messages: Sequence[Outgoing]) -> None:
+        for session in self._begun:
+            session.send(b"".join(message.frame_for(self._players[session].worker) for message in messages))
+
+    def _forward(self, turn: Turn) -> None:
+        wanted = [frame(*each) for each in frames(turn.step.side_data) if each[0] not in self._unread]
+        self._unread |= turn.step.messages.keys() - self._plan.channels
+        self._emit(FromPlayer(self._players[turn.session].worker, b"".join(wanted)))
 
     def _find_change(self, turn: Turn) -> GameChanged | None:
         for brain in (rows.brain for rows in turn.step.agents):

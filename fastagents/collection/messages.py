@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from fastagents_comms.agents import Brain
+from fastagents_comms.channels import Outgoing
 from fastagents_comms.conversation import Hello
 from fastagents_comms.players import Launch, RestartLimits
 from fastagents_comms.session import GameSettings
@@ -63,6 +64,7 @@ class CollectorPlan:
     bind: str | None = None  # an address to serve besides loopback
     use_grpcio: bool = False
     holds_play: bool = False  # the editor waits for `Begin` at each Play, and is stopped if its agents have changed
+    channels: frozenset[bytes] = frozenset()  # the ids of the users' side channels. With any, players await `Begin`
     low_priority: bool = False  # for it and its players
     host: int = -1  # in a cluster, the number of the process that starts it
     pause_s: float = 0.0  # before its players start, when it replaces a lost collector
@@ -136,9 +138,18 @@ class Reset:
 
 @dataclass(frozen=True, slots=True)
 class Begin:
-    """Let the editor start its agents, in answer to `PlayPressed`."""
+    """Let a player start its agents, in answer to `PlayPressed` or `PlayerReady`."""
 
     engine_settings: bytes  # side-channel frames, which beat those of the plan
+    worker: int = 0
+    messages: tuple[Outgoing, ...] = ()  # as in `ToPlayers`, and for this player too
+
+
+@dataclass(frozen=True, slots=True)
+class ToPlayers:
+    """Send these messages of the users' side channels to the players that have begun."""
+
+    messages: tuple[Outgoing, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +163,7 @@ class Stop:
     ends_run: bool = True  # false for a collector whose last player was retired
 
 
-Command = SetPolicy | Credit | SetParameters | Reset | Begin | AddPlayers | Stop
+Command = SetPolicy | Credit | SetParameters | Reset | Begin | ToPlayers | AddPlayers | Stop
 
 # Events, from a collector or its transport.
 
@@ -252,6 +263,21 @@ class PlayPressed:
 
 
 @dataclass(frozen=True, slots=True)
+class PlayerReady:
+    """A build has connected, and waits for `Begin`."""
+
+    worker: int
+
+
+@dataclass(frozen=True, slots=True)
+class FromPlayer:
+    """A step's frames on the users' side channels, and the first frame on a channel that nobody reads."""
+
+    worker: int
+    frames: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class GameChanged:
     """The editor was told to stop, because these agents no longer fit their policy."""
 
@@ -286,6 +312,8 @@ Event = (
     | CollectorLost
     | Assigned
     | PlayPressed
+    | PlayerReady
+    | FromPlayer
     | GameChanged
     | EditorLeft
     | Ended

@@ -20,6 +20,7 @@ from fastagents.collection.messages import (
     EditorLeft,
     Ended,
     Flushed,
+    FromPlayer,
     GameChanged,
     GameStats,
     Listening,
@@ -27,6 +28,7 @@ from fastagents.collection.messages import (
     Notice,
     PlayerGroup,
     PlayerPlan,
+    PlayerReady,
     PlayPressed,
     Restarting,
     Retired,
@@ -34,11 +36,13 @@ from fastagents.collection.messages import (
     SetParameters,
     SetPolicy,
     Stop,
+    ToPlayers,
 )
 from fastagents.collection.pacing import Pacer, chunk_size
 from fastagents.collection.sampling import Collected, Sampler
 from fastagents.collection.transport import Transport
 from fastagents.system.stopping import StopRequest
+from fastagents_comms.channels import Router
 from fastagents_comms.errors import UserError
 from fastagents_comms.players import NoRestartError, Restarts
 
@@ -66,8 +70,16 @@ class CollectorPool:
     """
 
     def __init__(
-        self, transport: Transport, inbox: Inbox, plans: Sequence[CollectorPlan], spare_players: Iterator[PlayerPlan]
+        self,
+        transport: Transport,
+        inbox: Inbox,
+        plans: Sequence[CollectorPlan],
+        spare_players: Iterator[PlayerPlan],
+        router: Router | None = None,
     ) -> None:
+        """`router` has the users' side channels, which are called during `poll`."""
+        self._router = router or Router()
+        plans = [replace(plan, channels=frozenset(self._router.channels)) for plan in plans]
         self.transport = transport
         self._inbox = inbox
         self._samplers: dict[str, Sampler] = {}
@@ -118,7 +130,9 @@ class CollectorPool:
         """
         if self._holds_play:
             self._holds_play = False
-            self.send([Begin(self.engine_settings)])
+            self._begin(0)
+        if self._router.channels:
+            self._send_queued()
         try:
             return self._handle(self._inbox.get(timeout=WAKE_S))
         except queue.Empty:
@@ -144,6 +158,8 @@ class CollectorPool:
                     yield self._samplers[event.behavior].add(event)
                 case GameStats():
                     yield event
+                case FromPlayer():
+                    self._router.deliver(event.worker, event.frames)
                 case Flushed() | CollectorLost():
                     self._flushed.add(event.collector)
 
@@ -205,6 +221,10 @@ class CollectorPool:
             case PlayPressed():
                 self._holds_play = True
                 return event
+            case PlayerReady():
+                self._begin(event.worker)
+            case FromPlayer():
+                self._router.deliver(event.worker, event.frames)
             case GameChanged():
                 self.connected.clear()
                 return event
@@ -221,6 +241,16 @@ class CollectorPool:
                 logger.warning("%s", event.reason)
                 return StopRequest()
         return None
+
+    def _begin(self, worker: int) -> None:
+        self._send_queued()
+        self._router.has_begun = True
+        messages = (*self._router.standing(worker), *self._router.connected(worker))
+        self.send([Begin(self.engine_settings, worker, messages)])
+
+    def _send_queued(self) -> None:
+        if messages := self._router.take():
+            self.send([ToPlayers(tuple(messages))])
 
     def _replace(self, loss: CollectorLost) -> None:
         """Its players died with it, so it is restarted by the rules for a player. Raises if no player is left."""

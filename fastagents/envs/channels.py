@@ -7,19 +7,9 @@ from uuid import UUID
 
 from fastagents_comms import side_channels
 from fastagents_comms.channels import ChannelError, IncomingMessage, Outgoing, OutgoingMessage, SideChannel
-from fastagents_comms.side_channels import ENGINE, PARAMETERS, STATS, Aggregation, Distribution
+from fastagents_comms.side_channels import ENGINE, FLOAT_PROPERTIES, PARAMETERS, STATS, Aggregation, Distribution
 
 StatsAggregationMethod = Aggregation
-_FLOAT_PROPERTIES = UUID("60ccf7d0-4f7e-11ea-b238-784f4387d1f7")
-
-
-def setting_of(message: Outgoing) -> bytes | None:
-    """Returns what tells the setting that a message changes from all others, or None if it is no known setting."""
-    if message.channel == ENGINE:
-        return message.channel + message.payload[:4]
-    if message.channel in (PARAMETERS, _FLOAT_PROPERTIES.bytes_le):
-        return message.channel + message.payload[: 4 + int.from_bytes(message.payload[:4], "little")]
-    return None
 
 
 class _ToGame(SideChannel):
@@ -46,7 +36,7 @@ class EngineConfig(NamedTuple):
 
 
 class EngineConfigurationChannel(_ToGame):
-    """Sets the engine's speed, window and quality. Without it, a game runs in real time."""
+    """Sets the engine's speed, window and quality."""
 
     def __init__(self) -> None:
         super().__init__(UUID(bytes_le=ENGINE))
@@ -113,7 +103,7 @@ class FloatPropertiesChannel(SideChannel):
     """Holds named numbers that both sides may set."""
 
     def __init__(self, channel_id: UUID | None = None) -> None:
-        super().__init__(channel_id or _FLOAT_PROPERTIES)
+        super().__init__(channel_id or UUID(bytes_le=FLOAT_PROPERTIES))
         self._properties: dict[str, float] = {}
 
     def on_message_received(self, msg: IncomingMessage) -> None:

@@ -14,7 +14,6 @@ from mlagents_envs.exception import (
     UnityWorkerInUseException,
 )
 
-from fastagents.envs.channels import setting_of
 from fastagents.envs.launching import EnvOptions, Logs, in_python_terms
 from fastagents.envs.player import Actions, Player
 from fastagents_comms.agents import AgentRows, Brain
@@ -48,8 +47,6 @@ class Game:
         self._options = options
         self._seed = int(options.seed)
         self._router = Router(options.side_channels or ())
-        self._standing: dict[object, Outgoing] = {}  # what a player that starts again is told again
-        self._has_begun = False
         self._awaited: list[Player] = []
         self._looked = 0.0
         resources = ExitStack()
@@ -80,8 +77,8 @@ class Game:
                 _end(self.players, self._server)
                 self._seed = int(seed)
                 self._start()
-            self._send_queued()
-            self._has_begun = True
+            self._send(self._router.take())
+            self._router.has_begun = True
             for player in self.players:
                 player.reset()
             self._awaited = list(self.players)
@@ -89,7 +86,7 @@ class Game:
     def answer(self, player: Player, actions: Mapping[str, Actions]) -> None:
         self.check_open()
         if self._router.channels:
-            self._send_queued()
+            self._send(self._router.take())
         self._awaited.append(player)
         player.answer(actions)
 
@@ -128,12 +125,13 @@ class Game:
 
     def _add_players(self, lifeline: Lifeline) -> None:
         options = self._options
+        settings = GameSettings(int(options.num_areas), engine_settings=options.engine_settings)
         try:
             for index, port in zip(range(options.players), options.ports(), strict=False):
                 launch = options.launch(index, port, self._logs.path)
                 name = f"Player {index}" if options.players > 1 else "The game"
                 process = PlayerProcess(launch, lifeline) if launch else None
-                self.players.append(Player(index, process, GameSettings(int(options.num_areas)), name))
+                self.players.append(Player(index, process, settings, name))
                 self._server.serve(port, self.players[-1].exchange)
                 if not launch:
                     print(f"Listening on port {port}. Press Play in the Unity editor.", flush=True)
@@ -153,22 +151,17 @@ class Game:
             self._wait()
             self._awaited = [player for player in self._awaited if not player.is_held]
         for player in self.players:
-            player.session.send(b"".join(message.frame_for(player.index) for message in self._standing.values()))
-        self._send_queued()
+            self._send(self._router.standing(player.index))
+        self._send(self._router.take())
         for player in self.players:
-            self._router.connected(player.index)
-        self._send_queued(may_stand=False)  # the channels send these again by themselves
+            self._send(self._router.connected(player.index))
 
-    def _send_queued(self, *, may_stand: bool = True) -> None:
-        for message in self._router.take():
-            if message.player is not None and message.player not in range(len(self.players)):
-                raise ChannelError(f"There is no player {message.player!r}. They count from 0 to num_envs - 1.")
-            if may_stand and ((setting := setting_of(message)) or not self._has_begun):
-                key = (message.player, setting) if setting else object()
-                self._standing.pop(key, None)
-                self._standing[key] = message
-            for player in self.players:
-                player.session.send(message.frame_for(player.index))
+    def _send(self, messages: list[Outgoing]) -> None:
+        for player in self.players:
+            player.session.send(b"".join(message.frame_for(player.index) for message in messages))
+        for message in messages:
+            if (message.player or 0) >= len(self.players):
+                raise ChannelError(f"There is no player {message.player}. They count from 0 to num_envs - 1.")
 
     def _wait(self) -> None:
         self._server.poll(_LOOK_S)

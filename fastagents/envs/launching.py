@@ -4,15 +4,18 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from mlagents_envs.exception import UnityEnvironmentException
 
-from fastagents.collection.assignment import free_ports
+from fastagents.collection.assignment import free_ports, game_settings
+from fastagents.config import RunOptions
+from fastagents.config.hints import did_you_mean
 from fastagents_comms.builds import find_executable, player_arguments
 from fastagents_comms.channels import SideChannel
 from fastagents_comms.players import Launch
@@ -36,7 +39,7 @@ def in_python_terms(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class EnvOptions:
-    """Holds the arguments of ML-Agents' `UnityEnvironment`, in their order there, and the number of players."""
+    """Holds the arguments of ML-Agents' `UnityEnvironment`, in their order there, and what the wrappers add."""
 
     file_name: FileName = None
     worker_id: int = 0
@@ -50,6 +53,16 @@ class EnvOptions:
     log_folder: str | os.PathLike[str] | None = None
     num_areas: int = 1
     players: int = 1
+    engine_settings: bytes = b""  # side-channel frames, which those of the user's channel beat
+
+    @classmethod
+    def for_wrapper(cls, file_name: FileName, options: Mapping[str, Any], players: int = 1) -> "EnvOptions":
+        """The game gets the engine settings of training, without which it would run in real time."""
+        known = [each.name for each in fields(cls) if each.name not in ("players", "engine_settings")]
+        for name in options.keys() - known:
+            advice = " Only VectorEnv plays several players." if name == "num_envs" else did_you_mean(name, known)
+            raise TypeError(f"{name} is not an argument of this environment.{advice}")
+        return cls(file_name, **options, players=players, engine_settings=game_settings(RunOptions()).engine_settings)
 
     def __post_init__(self) -> None:
         port = BASE_PORT if self.base_port is None else self.base_port
@@ -62,6 +75,8 @@ class EnvOptions:
         ):
             if not (isinstance(value, Integral) and least <= int(value) <= most):
                 raise UnityEnvironmentException(f"{name} is {value!r}. Give a whole number from {least} to {most}.")
+        if not (isinstance(self.timeout_wait, Real) and self.timeout_wait > 0):
+            raise UnityEnvironmentException(f"timeout_wait is {self.timeout_wait!r}. Give a number of seconds above 0.")
         if isinstance(self.additional_args, str):
             raise UnityEnvironmentException("additional_args takes a list, with one entry for each word.")
         if self.file_name is None and (self.worker_id or self.players > 1):

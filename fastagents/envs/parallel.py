@@ -47,7 +47,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, file_name: FileName = None, **options: Any) -> None:
         self.metadata = {"name": "unity", "render_modes": []}
-        self.game = Game(EnvOptions(file_name, players=1, **options))
+        self.game = Game(EnvOptions.for_wrapper(file_name, options))
         self._spaces: dict[str, Spaces] = {}  # by key
         self._counts: Counter[str] = Counter()
         self._live: dict[str, _Agent] = {}  # by name

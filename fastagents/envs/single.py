@@ -20,7 +20,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
     """
 
     def __init__(self, file_name: FileName = None, *, behavior: str | None = None, **options: Any) -> None:
-        chosen = EnvOptions(file_name, players=1, **options)
+        chosen = EnvOptions.for_wrapper(file_name, options)
         self.game, self.behavior = Game(chosen), behavior
         self._roster = Roster(behavior, chosen.timeout_wait)
         self._needs_reset = True

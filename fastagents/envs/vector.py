@@ -29,7 +29,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self, file_name: FileName = None, *, num_envs: int = 1, behavior: str | None = None, **options: Any
     ) -> None:
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
-        chosen = EnvOptions(file_name, players=num_envs, **options)
+        chosen = EnvOptions.for_wrapper(file_name, options, num_envs)
         self.game, self.behavior = Game(chosen), behavior
         self._rosters = [Roster(behavior, chosen.timeout_wait) for _ in self.game.players]
         self._asking: list[int] = []  # the players whose agents were last returned
@@ -75,7 +75,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         return batch
 
     def close_extras(self, **kwargs: Any) -> None:
-        self.game.close()
+        if hasattr(self, "game"):  # some releases of Gymnasium close an environment whose constructor failed
+            self.game.close()
 
     def _begin(self, seed: int | None) -> list[Decisions]:
         self.game.reset(seed)

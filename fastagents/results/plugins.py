@@ -60,7 +60,7 @@ class Plugins:
         for entry in metadata.entry_points(group=GROUP):
             if entry.module.partition(".")[0] != "mlagents":  # its own entry would double TensorBoard and the console
                 with self._guarded(entry.name):
-                    self._writers += [(entry.name, writer) for writer in entry.load()(_run_options(options, folder))]
+                    self._writers += [(entry.name, writer) for writer in entry.load()(options_view(options, folder))]
 
     def introduce(self, behavior: str, settings: dict[str, Any]) -> None:
         self._call("add_property", [(behavior, StatsPropertyType.HYPERPARAMETERS, settings)])
@@ -98,7 +98,7 @@ class Plugins:
             logger.debug("Its traceback:", exc_info=True)
 
 
-def _run_options(options: RunOptions, folder: Path) -> Any:
+def options_view(options: RunOptions, folder: Path) -> Any:
     """Returns `configuration.yaml` with its keys as attributes, and the additions that mlagents plugins read."""
     view = _view(to_document(options))
     view.as_dict = lambda: to_document(options)

@@ -5,7 +5,7 @@ import logging
 import os
 import queue
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
@@ -27,8 +27,10 @@ from fastagents.system.plan import make_plan, plan_for_cluster
 from fastagents.system.stopping import StopRequest, stop_requests
 from fastagents.system.usage import UsageMonitor
 from fastagents.training.autoscaling import Autoscaler
+from fastagents.training.channels import open_channels
 from fastagents.training.curriculum import Curricula
 from fastagents.training.speed import SpeedMonitor
+from fastagents_comms.channels import SideChannel
 from fastagents_trainers.algorithms.registry import default_settings
 
 logger = logging.getLogger(__name__)
@@ -37,7 +39,9 @@ logger = logging.getLogger(__name__)
 _BRIEF_SPIN = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "30000"}
 
 
-def train(options: RunOptions, stop_is_wanted: Callable[[], bool] = lambda: False) -> Progress:
+def train(
+    options: RunOptions, stop_is_wanted: Callable[[], bool] = lambda: False, channels: Sequence[SideChannel] = ()
+) -> Progress:
     """Returns how it ended. Raises UserError for anything that the user can put right."""
     timers = Timers()
     folder = RunFolder(options)
@@ -56,7 +60,7 @@ def train(options: RunOptions, stop_is_wanted: Callable[[], bool] = lambda: Fals
                 if finished := prepare_resume(options, folder, status):
                     publisher.progress = finished
                     return finished
-            _train(options, folder, status, timers, publisher, inbox)
+            _train(options, folder, status, timers, publisher, inbox, channels)
     return publisher.progress
 
 
@@ -81,6 +85,7 @@ def _train(
     timers: Timers,
     publisher: ProgressPublisher,
     inbox: Inbox,
+    channels: Sequence[SideChannel],
 ) -> None:
     env, own = options.env_settings, options.fastagents
     seed = random.randrange(10000) if env.seed == -1 else env.seed
@@ -88,6 +93,7 @@ def _train(
     known = [*options.behaviors.values(), options.default_settings or default_settings()]
     overlap = any(overlaps(own, settings) for settings in known)
     plan = make_plan(own, env.num_envs, overlap=overlap)
+    router = open_channels(options, folder.path, channels)
 
     with ExitStack() as resources:
         resources.enter_context(stop_requests(inbox.put))
@@ -95,8 +101,8 @@ def _train(
         usage = resources.enter_context(UsageMonitor())
         throttle = CpuThrottle(plan.cpu_limit, lambda: usage.read().cpu_s) if plan.cpu_limit and not pinned else None
         if own.ray is None:
-            pool = local_pool(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources)
-        elif remote := cluster_pool(options, seed, folder.player_logs, curricula.frames(), inbox, resources):
+            pool = local_pool(options, plan, seed, folder.player_logs, curricula.frames(), inbox, resources, router)
+        elif remote := cluster_pool(options, seed, folder.player_logs, curricula.frames(), inbox, resources, router):
             pool, plan = remote, plan_for_cluster(plan, own, remote.players, len(remote.plans))
         else:
             publisher.progress = replace(publisher.progress, state="stopped")

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from fastagents import envs
 from fastagents.demo import channels
+from fastagents.demo.account import read_account
 from fastagents.envs import GymEnv, VectorEnv
 
 
@@ -76,6 +77,20 @@ def test_channels_reach_one_player_or_all_and_a_seeded_restart_keeps_the_setting
     assert env.reset(seed=5)[0][:, 2].tolist() == [2] * 6
     assert sorted(echo.heard[5:]) == greetings
     assert ["StatsSideChannel" in message for message in caplog.messages] == [True]
+
+
+def test_the_game_runs_at_the_speed_of_training_unless_a_channel_says_otherwise(start, tmp_path):
+    engine, account = envs.EngineConfigurationChannel(), tmp_path / "account.jsonl"
+    engine.set_configuration_parameters(time_scale=1)
+    start(VectorEnv, "Counter", "--account", account, side_channels=[engine]).close()
+    settings = [each["settings"] for each in read_account(account, "engine")]
+    assert [each["time_scale"] for each in settings if "time_scale" in each] == [20, 1]
+
+
+@pytest.mark.parametrize(("name", "words"), [("no_graphic", "Did you mean no_graphics"), ("num_envs", "VectorEnv")])
+def test_an_unknown_argument_is_named(name, words):
+    with pytest.raises(TypeError, match=words):
+        GymEnv(envs.DEMO, **{name: 2})
 
 
 def test_spaces_cover_images_entities_and_hybrid_actions(start):

@@ -22,13 +22,19 @@ def _linear(graph: Graph, x: str, layer: nn.Linear) -> str:
     return graph.op("Gemm", x, layer.weight.float(), bias.float(), alpha=1.0, beta=1.0, transB=1)
 
 
+def _elu(graph: Graph, x: str, layer: nn.ELU) -> str:
+    """Uses only operators that ML-Agents exports too."""
+    below = graph.op("Add", graph.op("Exp", graph.clip(x, -80, 0)), -1.0)
+    return graph.op("Add", graph.op("Relu", x), graph.op("Mul", below, float(layer.alpha)))
+
+
 _WRITERS: dict[type[nn.Module], Callable[[Graph, str, Any], str]] = {
     nn.Linear: _linear,
     nn.Tanh: lambda graph, x, _: graph.op("Tanh", x),
     nn.ReLU: lambda graph, x, _: graph.op("Relu", x),
     nn.Sigmoid: lambda graph, x, _: graph.op("Sigmoid", x),
     nn.SiLU: lambda graph, x, _: graph.swish(x),
-    nn.ELU: lambda graph, x, layer: graph.op("Elu", x, alpha=float(layer.alpha)),
+    nn.ELU: _elu,
     nn.LeakyReLU: lambda graph, x, layer: graph.op("LeakyRelu", x, alpha=float(layer.negative_slope)),
     nn.Hardtanh: lambda graph, x, layer: graph.clip(x, layer.min_val, layer.max_val),
     **dict.fromkeys((nn.Identity, nn.Flatten, nn.Dropout), lambda _, x, __: x),
