@@ -30,11 +30,7 @@ def export_policy(policy: Any, env: Any, path: str | os.PathLike[str], *, behavi
             "which Unity would not repeat. If it changes neither, give env.unwrapped."
         )
     model = plain_model(policy, _spec(game, behavior or getattr(env, "behavior", None)), game.package)
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(Path(path), model)
-    except OSError as error:
-        raise UserError(f"'{path}' cannot be written: {error.strerror}. Give the path of an .onnx file.") from None
+    write_atomically(Path(path), model)
     return Path(path)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from gymnasium.wrappers.vector import NormalizeObservation
+from gymnasium.wrappers.vector import ClipAction
 from torch import nn
 
 from fastagents.collection.unity_graph import open_session
@@ -19,14 +19,12 @@ def test_the_file_has_the_form_of_the_games_package_and_a_wrapped_environment_is
     (actions,) = session.run(["action"], {"vector_observation": obs})
     assert actions == pytest.approx(network(torch.from_numpy(obs)).detach().numpy(), abs=1e-5)
     for policy, given, options, words in [
-        (network, NormalizeObservation(env), {}, "NormalizeObservation is no environment"),
+        (network, ClipAction(env), {}, "ClipAction is no environment"),
         (network, env, {"behavior": "Other"}, r"behavior=.*Counter\?team=0"),
         ("model.zip", env, {}, "str is neither"),
     ]:
         with pytest.raises(UserError, match=words):
             export_policy(policy, given, tmp_path / "refused.onnx", **options)
-    with pytest.raises(UserError, match="cannot be written"):
-        export_policy(network, env, tmp_path / "new")
     assert [path.name for path in tmp_path.iterdir()] == ["new"]
 
 
