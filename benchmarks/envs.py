@@ -2,8 +2,9 @@
 
     python -m benchmarks.envs [one] [many] [equal]
 
-`one` races one player against the peer's UnityEnvironment, and `many` 16 slow players against the trainer that only
-replies. `equal` compares what one script is shown by both libraries. Run the first two on an idle machine.
+`one` races one player against ML-Agents' UnityEnvironment, and `many` 16 slow players against the trainer that only
+replies. `equal` compares what one script is shown by both libraries. The first two take a little over a minute
+together, and need an idle machine.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.race import SHARED, find_mlagents
+from benchmarks.race import MLAGENTS, SHARED, find_mlagents
 from fastagents.envs import StatsSideChannel, VectorEnv
 
 PLAYERS, STEP_MS, AGENTS = 16, 40, 12
@@ -59,9 +60,9 @@ class Setup:
 
 def one(setup: Setup) -> None:
     """Takes turns between the libraries, so that a slow minute of the machine meets them all."""
-    seconds = setup.seconds / 2
+    seconds = setup.seconds / 3
     racers: dict[str, Callable[[], dict[str, float]]] = {
-        "The peer's `UnityEnvironment`": lambda: json.loads(setup.script("ball", "speed", seconds, ours=False)),
+        "`mlagents_envs.UnityEnvironment`": lambda: json.loads(setup.script("ball", "speed", seconds, ours=False)),
         "`UnityEnvironment`": lambda: json.loads(setup.script("ball", "speed", seconds, ours=True)),
         "`VectorEnv.step`": lambda: setup.vector("step", 1, seconds),
     }
@@ -83,15 +84,9 @@ def many(setup: Setup) -> None:
                 cpu = f"{setup.vector(method, PLAYERS, setup.seconds + _SETTLE_S, *arguments)['cpu_us']:.0f}"
             else:
                 steps = int((setup.seconds + 2 * _SETTLE_S) * PLAYERS * AGENTS * 1000 / STEP_MS)
-                command = [
-                    sys.executable,
-                    "-B",
-                    setup.player.with_name("null_trainer.py"),
-                    steps,
-                    "--env",
-                    setup.player,
-                ]
-                command += ["--num-envs", PLAYERS, "--base-port", setup.port, "--env-args", *arguments]
+                command: list[object] = [sys.executable, "-B", setup.player.with_name("null_trainer.py"), steps]
+                command += ["--env", setup.player, "--num-envs", PLAYERS, "--base-port", setup.port]
+                command += ["--env-args", *arguments]
                 subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
             speed = counted_speed(Path(folder))
         floor, name = floor or speed, f"`VectorEnv.{method}`" if method else "A trainer that only replies"
@@ -124,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: one many")
     parser.add_argument("--shared", type=Path, default=SHARED)
-    parser.add_argument("--peer", type=Path, default=Path.home() / ".cache" / "mlagents-peer")
+    parser.add_argument("--mlagents", type=Path, default=MLAGENTS, help="its environment, installed if absent")
     parser.add_argument("--base-port", type=int, default=5005)
     parser.add_argument("--seconds", type=float, default=6, help="of each measurement with 16 players")
     options = parser.parse_args()
@@ -133,7 +128,7 @@ def main() -> None:
     if not (options.shared / "player").is_dir():
         parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
     os.environ["STANDIN_PYTHON"] = sys.executable
-    peer_python = find_mlagents(options.peer, options.shared).with_name("python")
+    peer_python = find_mlagents(options.mlagents, options.shared).with_name("python")
     setup = Setup(options.shared / "player" / "standin.x86_64", peer_python, options.base_port, options.seconds)
     if options.parts != ["equal"]:
         print("| Players | Driver | Steps/s | Against the first | The script's CPU µs per step |\n|" + " --- |" * 5)
