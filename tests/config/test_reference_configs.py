@@ -32,6 +32,9 @@ def scene_for(names, settings):
 def shrunk(settings, trainer_type, demo):
     sizes = {"buffer_size": 256, "buffer_init_steps": 0} if trainer_type == "sac" else {"buffer_size": 128}
     changes = {"max_steps": 300, "summary_freq": 100, "hyperparameters": {"batch_size": 64, **sizes}}
+    changes["network_settings"] = {"hidden_units": 16}
+    if "memory" in settings.get("network_settings", {}):
+        changes["network_settings"]["memory"] = {"sequence_length": 4, "memory_size": 8}
     if "self_play" in settings:
         changes["self_play"] = {"team_change": 200}
     if "behavioral_cloning" in settings:
