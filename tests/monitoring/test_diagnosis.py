@@ -25,6 +25,7 @@ from made_records import make_records
 from scenes import Pick
 
 PPO, AUTO = default_settings(max_steps=100_000), default_settings("auto", max_steps=100_000)
+LIKE_PPO = replace(PPO, trainer_type="another")
 
 
 def mixture(skill):
@@ -114,6 +115,7 @@ def dying(step):
         (ailing.Pennies, learning, 20_000, {}, "reward_scale", "strength: 100000 "),
         (ailing.ContinuousLottery, settling_on(1.0), 30_000, {}, "actions_at_limits", "0, 1 (counted from 0), what"),
         (ailing.Lottery, guessing, 60_000, {"entropy": dying}, "entropy_gone", "from 1 to 0.01"),
+        (ailing.Lottery, guessing, 60_000, {"entropy": dying, "settings": LIKE_PPO}, "entropy_gone", "a higher beta"),
         (ailing.Fading, learning, 70_000, {}, "collapse", "fallen from 1 to 0.3"),
         (ailing.Cliff, settling_on(0.9), 35_000, {}, "early_exit", "step penalty of about -0.1:"),
         (Pick, learning, 70_000, lesson(1.5), "lesson_out_of_reach", "levelled off at 1, and the best episode earned"),

@@ -47,9 +47,9 @@ def actions_at_limits(case: Case) -> Verdict | None:
 
 
 def entropy_gone(case: Case) -> Verdict | None:
-    """DQN and auto are left out, because they set their own randomness."""
+    """An algorithm with no hyperparameter for its entropy is left out, because it sets its own randomness."""
     evidence, trend, first = case.evidence, case.stagnation, case.evidence.first_entropy
-    key = {"ppo": "beta", "poca": "beta", "sac": "init_entcoef"}.get(case.settings.trainer_type)
+    key = next((key for key in ("beta", "init_entcoef") if hasattr(case.settings.hyperparameters, key)), None)
     if trend is None or key is None or first is None or first < 0.1 or case.settings.network_settings.deterministic:
         return None
     lately = [entropy for step, entropy in evidence.entropies if step >= trend.steps - _LASTING / 2]
