@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +26,13 @@ class DamagedError(UserError):
         self.finding = f"{path} {problem}"
 
 
+@dataclass(eq=False)
 class Checkpoint:
     """Holds state dicts under ML-Agents' keys in `modules`, and whatever else a resume or export needs in `extras`."""
 
-    def __init__(self, step: int, modules: dict[str, Any], extras: dict[str, Any]) -> None:
-        self.step = step
-        self.modules = modules
-        self.extras = extras
+    step: int
+    modules: dict[str, Any]
+    extras: dict[str, Any]
 
     def weights(self) -> dict[str, Any]:
         """Returns `modules`, with the counts of the normalisers that ML-Agents' keys have no place for."""

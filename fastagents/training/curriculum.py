@@ -7,20 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from fastagents.config.options import (
-    CompletionCriteria,
-    ConstantSampler,
-    Curriculum,
-    GaussianSampler,
-    Lesson,
-    MultiRangeSampler,
-    Sampler,
-    UniformSampler,
-)
+from fastagents.collection.parameters import parameter_frame
+from fastagents.config.options import CompletionCriteria, Curriculum, Lesson
 from fastagents.monitoring.diagnosis.case import OpenLesson
 from fastagents.monitoring.progress import LessonProgress
 from fastagents.results.status import Status
-from fastagents_comms.side_channels import Distribution, constant_parameter, sampled_parameter
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +67,7 @@ class Curricula:
 
     def frames(self) -> bytes:
         """The side-channel data that sets every parameter."""
-        return b"".join(_frame(p.name, p.lesson.value) for p in self._parameters)
+        return b"".join(parameter_frame(p.name, p.lesson.value) for p in self._parameters)
 
     def lesson_numbers(self) -> dict[str, int]:
         return {p.name: p.number for p in self._parameters}
@@ -152,16 +143,3 @@ class Curricula:
 def _announce(parameter: _Parameter) -> None:
     lesson = parameter.lesson
     logger.info("Parameter '%s' is in lesson '%s' and has value '%s'.", parameter.name, lesson.name, lesson.value)
-
-
-def _frame(name: str, sampler: Sampler) -> bytes:
-    match sampler:
-        case ConstantSampler():
-            return constant_parameter(name, sampler.value)
-        case UniformSampler():
-            return sampled_parameter(name, sampler.seed, Distribution.UNIFORM, (sampler.min_value, sampler.max_value))
-        case GaussianSampler():
-            return sampled_parameter(name, sampler.seed, Distribution.GAUSSIAN, (sampler.mean, sampler.st_dev))
-        case MultiRangeSampler():
-            bounds = [bound for interval in sampler.intervals for bound in interval]
-            return sampled_parameter(name, sampler.seed, Distribution.MULTI_RANGE, bounds)

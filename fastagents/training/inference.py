@@ -1,24 +1,17 @@
 """`--inference`: the policies play on the pool, with no trainer, and nothing is written."""
 
-import logging
 from collections.abc import Mapping
 
 from torch import Tensor
 
 from fastagents.collection.messages import Weights
-from fastagents.collection.pacing import in_lock_step, overlaps
-from fastagents.collection.pool import CollectorPool
-from fastagents.config import RunOptions
-from fastagents.results.folder import RunFolder
-from fastagents.results.status import Status
-from fastagents.results.timers import Timers
+from fastagents.collection.pacing import overlaps
 from fastagents.training.acting_server import ActingServer
 from fastagents.training.behavior import Behavior
-from fastagents.training.curriculum import Curricula
-from fastagents.training.placement import CPU, Placement
-from fastagents.training.registry import BehaviorRegistry, Newcomer
+from fastagents.training.loop import Loop
+from fastagents.training.placement import CPU
+from fastagents.training.registry import Newcomer
 from fastagents.training.scoreboard import Scoreboard
-from fastagents.training.self_play import Matchmaker
 from fastagents.training.starting import load_for_inference
 from fastagents.training.supervisor import Supervisor
 from fastagents_comms.agents import Brain
@@ -27,31 +20,8 @@ from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.registry import trainer_class
 from fastagents_trainers.networks import Actor
 
-logger = logging.getLogger(__name__)
 
-
-class Inference:
-    def __init__(
-        self,
-        options: RunOptions,
-        folder: RunFolder,
-        status: Status,
-        timers: Timers,
-        curricula: Curricula,
-        pool: CollectorPool,
-        placement: Placement,
-        seed: int,
-    ) -> None:
-        self._options = options
-        self._folder = folder
-        self._status = status
-        self._timers = timers
-        self._curricula = curricula
-        self._pool = pool
-        self._placement = placement
-        self._matchmaker = Matchmaker(pool, status, seed)
-        self.behaviors = BehaviorRegistry(options, lambda newcomers: list(map(self._build, newcomers)))
-
+class Inference(Loop[Behavior]):
     def run(self, supervisor: Supervisor) -> None:
         """Returns when a stop was asked for, or the last player has quit."""
         try:
@@ -64,6 +34,9 @@ class Inference:
             supervisor.collect_last_steps()
             supervisor.report(CPU.type, None)
 
+    def _admit(self, newcomers: list[Newcomer]) -> list[Behavior]:
+        return [self._build(newcomer) for newcomer in newcomers]
+
     def _build(self, newcomer: Newcomer) -> Behavior:
         options, (brain, settings, spec) = self._options, newcomer
         name, algorithm = brain.behavior, trainer_class(settings.trainer_type)
@@ -71,14 +44,8 @@ class Inference:
         resumed = load_for_inference(spec, actor, settings, options.checkpoint_settings, self._folder, self._status)
         step, extras = (resumed.step, resumed.extras) if resumed else (0, {})
         server = self._placement.server_for(name, actor, Setup(brain.spec, brain.byte_images, settings, CPU))
-        if notice := export.package_notice(actor, spec.package):
-            logger.warning("%s", notice)
-        self._pool.add_behavior(
-            name,
-            self._pool.chunk_for(settings.hyperparameters.buffer_size, settings.summary_freq),
-            lock_step=in_lock_step(options, settings),
-            tag_episodes=settings.self_play is not None,
-        )
+        chunk = self._pool.chunk_for(settings.hyperparameters.buffer_size, settings.summary_freq)
+        self._add_to_pool(newcomer, actor, chunk)
         teams = self._matchmaker.teams_of(brain, settings, _FixedWeights(brain, actor, server), step, extras)
         board = Scoreboard(name, settings, self._curricula, self._timers, step, groups=algorithm.trains_groups)
         return Behavior(settings, teams, board, step, overlap=overlaps(options.fastagents, settings))

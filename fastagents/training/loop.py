@@ -3,10 +3,12 @@
 import logging
 import math
 import sys
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Generic
 
 import torch
 
@@ -26,7 +28,7 @@ from fastagents.training.curriculum import Curricula
 from fastagents.training.editing import list_edits, saved_options
 from fastagents.training.learner import Learner
 from fastagents.training.placement import CPU, Placement
-from fastagents.training.registry import BehaviorRegistry, Newcomer
+from fastagents.training.registry import B, BehaviorRegistry, Newcomer
 from fastagents.training.scoreboard import Scoreboard
 from fastagents.training.self_play import Matchmaker
 from fastagents.training.supervisor import Supervisor
@@ -36,35 +38,46 @@ from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.registry import trainer_class
 from fastagents_trainers.devices.locking import using
 from fastagents_trainers.export import package_notice
+from fastagents_trainers.networks import Actor
 
 logger = logging.getLogger(__name__)
 
 _LATECOMER_S = 60
 
 
-class Training:
-    def __init__(
-        self,
-        options: RunOptions,
-        folder: RunFolder,
-        status: Status,
-        timers: Timers,
-        curricula: Curricula,
-        pool: CollectorPool,
-        placement: Placement,
-        seed: int,
-    ) -> None:
-        self._options = options
-        self._folder = folder
-        self._status = status
-        self._timers = timers
-        self._curricula = curricula
-        self._pool = pool
-        self._placement = placement
-        self._matchmaker = Matchmaker(pool, status, seed)
-        self._seed = seed
-        self.behaviors = BehaviorRegistry(options, self._admit)
-        self._saved_options = saved_options(folder) if options.checkpoint_settings.resume else None
+@dataclass(eq=False)
+class Loop(ABC, Generic[B]):
+    """Holds what training and `--inference` both need to let a behavior play."""
+
+    _options: RunOptions
+    _folder: RunFolder
+    _status: Status
+    _timers: Timers
+    _curricula: Curricula
+    _pool: CollectorPool
+    _placement: Placement
+    _seed: int
+
+    def __post_init__(self) -> None:
+        self._matchmaker = Matchmaker(self._pool, self._status, self._seed)
+        self.behaviors = BehaviorRegistry(self._options, self._admit)
+
+    @abstractmethod
+    def _admit(self, newcomers: list[Newcomer]) -> Iterable[B]: ...
+
+    def _add_to_pool(self, newcomer: Newcomer, actor: Actor, chunk: int, gamma: float = 1.0) -> None:
+        """Makes the pool expect a behavior's steps, and warns if the game's package cannot use its model."""
+        brain, settings, spec = newcomer
+        if notice := package_notice(actor, spec.package):
+            logger.warning("%s", notice)
+        lock_step, has_opponents = in_lock_step(self._options, settings), settings.self_play is not None
+        self._pool.add_behavior(brain.behavior, chunk, lock_step=lock_step, gamma=gamma, tag_episodes=has_opponents)
+
+
+class Training(Loop[TrainedBehavior]):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._saved_options = saved_options(self._folder) if self._options.checkpoint_settings.resume else None
         self._boards = ExitStack()
         self._first_met_s = math.inf
         # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
@@ -163,20 +176,13 @@ class Training:
             checkpointer = Checkpointer(spec, trainer, options, self._folder, self._status, self._curricula)
             trainer.unity_model(spec.package)  # so that export cannot fail hours from now
             learner = Learner(name, trainer, self._placement.server_for(name, trainer.actor, setup))
-        if notice := package_notice(trainer.actor, spec.package):
-            logger.warning("%s", notice)
         if settings.self_play and options.fastagents.stop_at_reward is not None:
             logger.warning("--stop-at-reward waits for %s to reach max_steps: self-play has no reward to aim at.", name)
         if settings.self_play and options.fastagents.stop_at_plateau:
             logger.warning("--stop-at-plateau waits for %s to reach max_steps: its reward does not show skill.", name)
         extrinsic, step = trainer.signals.get("extrinsic"), checkpointer.first_step
-        self._pool.add_behavior(
-            name,
-            self._pool.chunk_for(trainer.steps_per_update, settings.summary_freq, trainer.deliveries_per_update),
-            lock_step=in_lock_step(options, settings),
-            gamma=extrinsic.gamma if extrinsic else 1.0,
-            tag_episodes=settings.self_play is not None,
-        )
+        chunk = self._pool.chunk_for(trainer.steps_per_update, settings.summary_freq, trainer.deliveries_per_update)
+        self._add_to_pool(newcomer, trainer.actor, chunk, extrinsic.gamma if extrinsic else 1.0)
         teams = self._matchmaker.teams_of(brain, settings, learner, step, checkpointer.first_extras)
         board = Scoreboard(name, settings, self._curricula, self._timers, step, groups=trainer.trains_groups)
         return TrainedBehavior(trainer, learner, checkpointer, teams, board, self._timers, overlap=overlap)
