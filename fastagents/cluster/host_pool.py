@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 import threading
 import time
 from collections import defaultdict
@@ -20,7 +21,6 @@ from fastagents.cluster.messages import HostChanged, Instruction, Job
 from fastagents.collection.assignment import restart_limits
 from fastagents.collection.messages import (
     Assigned,
-    Caution,
     CollectorLost,
     CollectorPlan,
     Notice,
@@ -174,7 +174,8 @@ class HostPool:
             except UserError as error:
                 if is_alive(node):
                     self._capacity.exclude(node)
-                    self._emit(Caution(f"Node {node_name(node)} gets no more players in this run. {error}"))
+                    text = f"Node {node_name(node)} gets no more players in this run. {error}"
+                    self._emit(Notice(text, logging.WARNING))
                 with self._lock:
                     self._unassigned.update(workers)
             else:
@@ -188,11 +189,10 @@ class HostPool:
             self._unassigned.update(link.workers)
             self._emit(HostChanged(link.serial, link.name, len(link.workers), lost=True))
             others = sum(len(other.workers) for other in self._links.values())
-            self._emit(
-                Caution(
-                    f"Node {link.name} was lost, with {len(link.workers)} player(s). They start again as soon as a "
-                    f"node has capacity. Until then, {others} go on."
-                )
+            text = (
+                f"Node {link.name} was lost, with {len(link.workers)} player(s). They start again as soon as a "
+                f"node has capacity. Until then, {others} go on."
             )
+            self._emit(Notice(text, logging.WARNING))
             for collector in link.collectors:
                 self._emit(CollectorLost(collector, with_node=True))

@@ -9,7 +9,7 @@ from pathlib import Path
 from fastagents.cluster.messages import Job
 from fastagents.cluster.transport import ClusterCollectors
 from fastagents.collection.assignment import plan_groups
-from fastagents.collection.messages import Assigned, Caution, Ended, Notice
+from fastagents.collection.messages import Assigned, Ended, Notice
 from fastagents.collection.pool import WAKE_S, CollectorPool, Inbox
 from fastagents.config import RunOptions
 from fastagents.system.stopping import StopRequest
@@ -31,10 +31,8 @@ def cluster_pool(
                 case Assigned(groups):
                     plans = plan_groups(options, groups, seed, parameters)
                     return CollectorPool(transport, inbox, plans, iter(()), router)
-                case Notice(text):
-                    logger.info("%s", text)
-                case Caution(text):
-                    logger.warning("%s", text)
+                case Notice(text, level):
+                    logger.log(level, "%s", text)
                 case Ended(reason):
                     raise UserError(reason)
                 case StopRequest():

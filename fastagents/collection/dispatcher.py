@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,7 +13,6 @@ from fastagents.collection.chunks import ChunkBuffer
 from fastagents.collection.messages import (
     STREAM_STRIDE,
     Begin,
-    Caution,
     CollectorPlan,
     Command,
     Credit,
@@ -21,6 +21,7 @@ from fastagents.collection.messages import (
     GameChanged,
     GameStats,
     NewBehaviors,
+    Notice,
     PlayerReady,
     PlayPressed,
     Reset,
@@ -267,7 +268,7 @@ class Dispatcher:
 
     def _buffer(self, behavior: str) -> ChunkBuffer:
         if behavior not in self._buffers:
-            quarantine = Quarantine(lambda text: self._emit(Caution(text)))
+            quarantine = Quarantine(lambda text: self._emit(Notice(text, logging.WARNING)))
             self._buffers[behavior] = ChunkBuffer(self._plan.index, behavior, quarantine)
         return self._buffers[behavior]
 

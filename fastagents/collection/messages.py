@@ -1,5 +1,6 @@
 """Everything that crosses between the supervisor and its collectors."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -235,13 +236,11 @@ class Flushed:
 
 
 @dataclass(frozen=True, slots=True)
-class Caution:
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
 class Notice:
+    """A line for the console."""
+
     text: str
+    level: int = logging.INFO
 
 
 @dataclass(frozen=True, slots=True)
@@ -307,7 +306,6 @@ Event = (
     | Restarting
     | Retired
     | Flushed
-    | Caution
     | Notice
     | CollectorLost
     | Assigned

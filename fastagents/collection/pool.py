@@ -12,7 +12,6 @@ from fastagents.collection.messages import (
     AddPlayers,
     Assigned,
     Begin,
-    Caution,
     CollectorLost,
     CollectorPlan,
     Command,
@@ -39,7 +38,7 @@ from fastagents.collection.messages import (
     ToPlayers,
 )
 from fastagents.collection.pacing import Pacer, chunk_size
-from fastagents.collection.sampling import Collected, Sampler
+from fastagents.collection.sampling import Collected, StepLinker
 from fastagents.collection.transport import Transport
 from fastagents.system.stopping import StopRequest
 from fastagents_comms.channels import Router
@@ -82,7 +81,7 @@ class CollectorPool:
         plans = [replace(plan, channels=frozenset(self._router.channels)) for plan in plans]
         self.transport = transport
         self._inbox = inbox
-        self._samplers: dict[str, Sampler] = {}
+        self._linkers: dict[str, StepLinker] = {}
         self._pacers: dict[str, Pacer] = {}
         self._pattern = plans[0]
         self._spare_players = spare_players
@@ -116,7 +115,7 @@ class CollectorPool:
     ) -> None:
         """Its steps come in batches of `chunk` decisions. Tagging episodes costs Python work for each of them."""
         self._pacers[name] = Pacer(name, chunk, lock_step=lock_step)
-        self._samplers[name] = Sampler(gamma, tag_episodes=tag_episodes)
+        self._linkers[name] = StepLinker(gamma, tag_episodes=tag_episodes)
 
     def grant(self, behavior: str, *, collecting: bool) -> None:
         """Lets the behavior's agents run a few batches ahead of `poll`, or pauses them."""
@@ -155,7 +154,7 @@ class CollectorPool:
                 return
             match event:
                 case SampleBatch():
-                    yield self._samplers[event.behavior].add(event)
+                    yield self._linkers[event.behavior].add(event)
                 case GameStats():
                     yield event
                 case FromPlayer():
@@ -190,7 +189,7 @@ class CollectorPool:
                 if life := self._lives.get(event.collector):
                     life.delivered = True
                 self._pacers[event.behavior].receive(event.collector, event.decisions)
-                return self._samplers[event.behavior].add(event)
+                return self._linkers[event.behavior].add(event)
             case GameStats() | NewBehaviors() | Listening() | StopRequest():
                 return event
             case Connected():
@@ -208,16 +207,14 @@ class CollectorPool:
                 return self._handle(Ended(event.reason, event.failed))
             case Flushed():
                 self._flushed.add(event.collector)
-            case Caution():
-                logger.warning("%s", event.text)
             case Notice():
-                logger.info("%s", event.text)
+                logger.log(event.level, "%s", event.text)
             case Assigned():
                 self._assign(event.groups)
             case CollectorLost():
                 self._replace(event)
-                for sampler in self._samplers.values():
-                    sampler.lose(event.collector)
+                for linker in self._linkers.values():
+                    linker.lose(event.collector)
             case PlayPressed():
                 self._holds_play = True
                 return event

@@ -32,7 +32,7 @@ class Collected:
     episodes: list[Episode]  # those of `experience`, if the behavior's episodes are tagged
 
 
-class Sampler:
+class StepLinker:
     def __init__(self, gamma: float, *, tag_episodes: bool) -> None:
         self._assembler = Assembler(gamma)
         self._lineups = LineupTracker() if tag_episodes else None

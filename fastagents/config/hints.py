@@ -25,6 +25,10 @@ def nearest(word: str, known: Collection[str]) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
+def counted(number: int, noun: str, plural: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
 def listing(names: Collection[str]) -> str:
     shown = ", ".join(shorten(name) for name in list(names)[:_MOST_LISTED])
     return shown if len(names) <= _MOST_LISTED else f"{shown} and {len(names) - _MOST_LISTED} more"

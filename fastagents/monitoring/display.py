@@ -11,6 +11,7 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from fastagents.config.hints import counted
 from fastagents.config.node import shorten
 from fastagents.monitoring.progress import BehaviorProgress, Progress
 
@@ -107,7 +108,7 @@ def _footer(progress: Progress) -> str:
     if progress.state != "training":
         return _STATES[progress.state]
     limit = f" Bottleneck: {progress.limit}." if progress.limit else ""
-    return f"{progress.players} player{'' if progress.players == 1 else 's'}.{limit} Ctrl+C saves and stops."
+    return f"{counted(progress.players, 'player')}.{limit} Ctrl+C saves and stops."
 
 
 def _has_blocks(encoding: str) -> bool:

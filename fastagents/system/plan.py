@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from fastagents.config.hints import counted
 from fastagents.config.options import OwnSettings
 from fastagents.system.cpu_limit import limit_in_cores
 
@@ -28,9 +29,9 @@ class Plan:
 
     def __str__(self) -> str:
         return (
-            f"{_count(self.cores, 'core')}: {_count(self.players, 'player')}, "
-            f"{_count(self.collectors, 'collector process', 'es')}, and a learner with "
-            f"{_count(self.torch_threads, 'intra-op thread')} and {_count(self.interop_threads, 'inter-op thread')}"
+            f"{counted(self.cores, 'core')}: {counted(self.players, 'player')}, "
+            f"{counted(self.collectors, 'collector process', 'es')}, and a learner with "
+            f"{counted(self.torch_threads, 'intra-op thread')} and {counted(self.interop_threads, 'inter-op thread')}"
         )
 
 
@@ -67,7 +68,3 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             if quota > 0:
                 cores = min(cores, max(1, quota // period))
     return cores
-
-
-def _count(number: int, noun: str, plural: str = "s") -> str:
-    return f"{number} {noun}{plural if number != 1 else ''}"

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from fastagents.collection.messages import Lineup
 from fastagents_trainers.settings import SelfPlaySettings
 
-Weights = dict[str, Any]  # an actor's state dict, never changed once made
+StateDict = dict[str, Any]  # an actor's, never changed once made
 
 _RUNGS = 8
 
 
 @dataclass(slots=True, eq=False)
 class Snapshot:
-    weights: Weights
+    weights: StateDict
     elo: float
     step: int | None = None  # at which its weights began to play
     number: int = field(default_factory=itertools.count().__next__)  # names it to the collectors
@@ -24,7 +24,7 @@ class Snapshot:
 
 class Rung(NamedTuple):
     step: int
-    weights: Weights
+    weights: StateDict
 
 
 def thinned(ladder: list[Rung]) -> list[Rung]:
@@ -38,7 +38,7 @@ def thinned(ladder: list[Rung]) -> list[Rung]:
 class OpponentPool:
     """One behavior's latest weights, the ring of its earlier ones, and a ladder of the whole run for tournaments."""
 
-    def __init__(self, settings: SelfPlaySettings, weights: Weights, step: int, elo: float | None = None) -> None:
+    def __init__(self, settings: SelfPlaySettings, weights: StateDict, step: int, elo: float | None = None) -> None:
         self.settings = settings
         self.latest = Snapshot(weights, settings.initial_elo if elo is None else elo)
         self.pool = [Snapshot(weights, self.latest.elo, step) for _ in range(settings.window)]

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from fastagents.commands.doctor.findings import Finding, Verdict, counted, failed_topics, show, skipped
+from fastagents.commands.doctor.findings import Finding, Verdict, failed_topics, show, skipped
 from fastagents.commands.doctor.target import Target, add_target_flags, parse_with_target
+from fastagents.config.hints import counted
 
 _NOT_NEEDED_TO_PLAY = {"Python", "Results", "onnx", "onnxruntime", "rich", "tensorboard", "torch"}
 

@@ -58,7 +58,3 @@ def show(findings: Iterable[Finding]) -> list[Finding]:
 
 def failed_topics(findings: Iterable[Finding]) -> set[str]:
     return {finding.topic for finding in findings if finding.verdict is Verdict.FAILED}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

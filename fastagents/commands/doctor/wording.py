@@ -1,7 +1,7 @@
 """A behavior in the words of Unity's inspector. Each line is printable, whatever the game calls things."""
 
-from fastagents.commands.doctor.findings import counted
 from fastagents.commands.doctor.survey import SeenBehavior
+from fastagents.config.hints import counted
 from fastagents.config.node import shorten
 from fastagents_comms.specs import ActionSpec, ObservationSpec, ObservationType
 
