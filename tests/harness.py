@@ -31,6 +31,7 @@ from fastagents import cli
 from fastagents.demo.account import episode_returns, read_account
 from fastagents_comms.errors import UserError
 from fastagents_comms.ports import free_loopback_addresses
+from programs import OWN_TERMINAL, press_ctrl_c
 
 TESTS = Path(__file__).resolve().parent
 PATIENCE_S = 300  # only a hang takes this long
@@ -206,10 +207,7 @@ class Running:
 
     def interrupt(self):
         """Ctrl+C, which a terminal sends to every process of the foreground group."""
-        if sys.platform == "win32":
-            self.process.send_signal(signal.CTRL_BREAK_EVENT)
-        else:
-            os.killpg(self.process.pid, signal.SIGINT)
+        press_ctrl_c(self.process.pid)
 
     def finish(self):
         self.process.wait(PATIENCE_S)
@@ -259,8 +257,6 @@ class Bench:
         """Yields a `Running`. Whatever is left of it afterwards is killed."""
         run, arguments = self._prepare(config, flags, scene, player, run_id)
         log = self.folder / f"console-{self._starts}.txt"
-        windows = sys.platform == "win32"
-        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if windows else {"start_new_session": True}
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [*_COMMAND, *arguments],
@@ -269,7 +265,7 @@ class Bench:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                **apart,
+                **OWN_TERMINAL,
             )
         running = Running(run, process, log)
         try:

@@ -58,7 +58,8 @@ def _candidates(given: Path, platform: str) -> Iterator[Path]:
 
 
 def _inside(folder: Path) -> list[Path]:
+    """Leaves out hidden files, such as the `.DS_Store` and `._Game.exe` that macOS makes."""
     try:
-        return sorted(folder.iterdir())
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except (OSError, ValueError):
         return []

@@ -3,13 +3,16 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
 from fastagents_comms.calls import Handler
 from fastagents_comms.connection import Connection
 from fastagents_comms.ports import allow_rebinding, free_addresses, port_taken
+
+_ACCEPT_PAUSE_S = 0.05  # so that a lasting error, such as a lack of descriptors, does not take a core
+_CLIENT_GONE = (59, 64)  # ERROR_UNEXP_NET_ERR and ERROR_NETNAME_DELETED
 
 
 @asynccontextmanager
@@ -19,13 +22,16 @@ async def serve(port: int, handler: Handler, bind: str | None = None) -> AsyncIt
     loop.set_exception_handler(_unless_reset)
     connections: set[Connection] = set()
     with ExitStack() as listeners:
-        for listener in listen(port, bind, listeners):
-            server = await loop.create_server(lambda: Connection(handler, connections), sock=listener)
-            listeners.callback(server.close)
+        accepting = [
+            asyncio.create_task(_accept(listener, lambda: Connection(handler, connections)))
+            for listener in listen(port, bind, listeners)
+        ]
         try:
             yield
         finally:
-            listeners.close()
+            for task in accepting:
+                task.cancel()
+            await asyncio.wait(accepting)
             for connection in list(connections):
                 connection.close()
             await asyncio.sleep(0)  # sockets close in the loop's next pass
@@ -40,9 +46,22 @@ def listen(port: int, bind: str | None, resources: ExitStack) -> list[socket.soc
         raise port_taken(port) from None
 
 
+async def _accept(listener: socket.socket, connect: Callable[[], Connection]) -> None:
+    """Accepts clients for ever. On Windows, asyncio's own server closes its port after a client that gave up early."""
+    loop = asyncio.get_running_loop()
+    listener.setblocking(False)
+    while True:
+        try:
+            client, _ = await loop.sock_accept(listener)
+            await loop.connect_accepted_socket(connect, client)
+        except OSError:
+            await asyncio.sleep(_ACCEPT_PAUSE_S)
+
+
 def _unless_reset(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """Hides the traceback that asyncio prints on Windows when it closes the socket of a player that has gone."""
-    if not isinstance(context.get("exception"), ConnectionError):
+    """Hides the traceback that asyncio prints on Windows about the socket of a player that has gone."""
+    error = context.get("exception")
+    if not (isinstance(error, ConnectionError) or getattr(error, "winerror", None) in _CLIENT_GONE):
         loop.default_exception_handler(context)
 
 

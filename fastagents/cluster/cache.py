@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from fastagents.cluster.builds import Build, Piece
-from fastagents.system.files import rename_patiently
 from fastagents_comms.errors import UserError
+from fastagents_trainers.data.renaming import rename_patiently
 
 CACHE = "FASTAGENTS_CACHE"
 COPY_BUILDS = "FASTAGENTS_COPY_BUILDS"  # if set on a node, it never runs a build from a shared path

@@ -9,8 +9,8 @@ from typing import Any
 
 import psutil
 
-from fastagents.collection.transport import inherited
 from fastagents.config.cluster import FEW_TRIES, PLAYER_RESOURCE, RAY_SETTINGS, WITH_TOKEN, Address, last_line, refusal
+from fastagents.system.children import inherited
 from fastagents.system.stopping import STOP_SIGNALS
 from fastagents_comms.errors import UserError
 

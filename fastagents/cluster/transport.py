@@ -1,7 +1,5 @@
 """The learner's end of a cluster: the `Transport` whose collectors are on Ray's nodes. It does not import Ray."""
 
-import contextlib
-import multiprocessing
 import pickle
 import queue
 import threading
@@ -13,8 +11,9 @@ from typing import Any
 from fastagents.cluster.driver import CLOSING_S, drive
 from fastagents.cluster.messages import CommandBatch, HostChanged, Job, PackedEvents
 from fastagents.collection.messages import CollectorPlan, Command, Ended, Event, SampleBatch, SetPolicy, Stop
-from fastagents.collection.transport import LOSS_DELAY_S, ONE_THREAD, inherited
+from fastagents.collection.transport import LOSS_DELAY_S, ONE_THREAD
 from fastagents.monitoring.nodes import NodeLoad, NodeStats
+from fastagents.system.children import Child
 
 
 class ClusterCollectors:
@@ -27,16 +26,12 @@ class ClusterCollectors:
         self._nodes: dict[int, NodeStats] = {}  # by host
         self._hosts: dict[int, int] = {}  # by collector
         self._stopped = False
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._driver = context.Process(target=drive, args=(job, theirs))
-        with inherited(ONE_THREAD), theirs:
-            self._driver.start()
+        self._driver = Child(drive, job, ONE_THREAD)
         threading.Thread(target=self._read, daemon=True).start()
 
     def start(self, plan: CollectorPlan) -> None:
         self._hosts[plan.index] = plan.host
-        self._write(plan)
+        self._driver.send(plan)
 
     def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
         self._stopped |= any(isinstance(command, Stop) and command.ends_run for command in commands)
@@ -44,31 +39,25 @@ class ClusterCollectors:
             with self._lock:
                 for host in {self._hosts[collector] for collector in collectors}:
                     self._nodes[host].weights_bytes += size
-        self._write(CommandBatch(commands, list(collectors), time.monotonic()))
+        self._driver.send(CommandBatch(commands, list(collectors), time.monotonic()))
 
     def nodes(self) -> list[NodeStats]:
         with self._lock:
             return [replace(node) for _, node in sorted(self._nodes.items())]
 
     def close(self) -> None:
-        self._write(None)
-        self._driver.join(CLOSING_S + 5)
-        self._driver.kill()
-        self._driver.join()
-
-    def _write(self, message: Any) -> None:
-        with contextlib.suppress(OSError):  # the reader reports a dead driver
-            self._pipe.send(message)
+        self._driver.send(None)
+        self._driver.end(CLOSING_S + 5)
 
     def _read(self) -> None:
         try:
             while True:
-                self._take(self._pipe.recv())
+                self._take(self._driver.receive())
         except (EOFError, OSError):
             time.sleep(LOSS_DELAY_S)
             reason = "The cluster's head, or this machine's own node, is gone. Start it again, and go on with --resume."
         except Exception as error:
-            self._driver.kill()
+            self._driver.process.kill()
             reason = f"What a node sent cannot be read ({error!r}). Check its memory and this machine's."
         self._deliver(Ended(reason))
 

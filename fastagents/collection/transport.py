@@ -2,18 +2,16 @@
 
 import contextlib
 import multiprocessing
-import os
 import queue
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
 from fastagents.monitoring.nodes import NodeStats
+from fastagents.system.children import Child
 from fastagents.system.cpu_limit import lower_priority
-from fastagents.system.stopping import ignore_stop_signals
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}
@@ -41,69 +39,44 @@ class LocalCollectors:
 
     def __init__(self, deliver: Callable[[Event], None]) -> None:
         self._deliver = deliver
-        self._pipes: dict[int, Any] = {}
-        self._processes: list[Any] = []
+        self._reachable: dict[int, Child] = {}
+        self._children: list[Child] = []
         self.acting_pipes: queue.SimpleQueue[Any] = queue.SimpleQueue()  # a second one each, for the acting server
 
     def start(self, plan: CollectorPlan) -> None:
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        our_acting, their_acting = context.Pipe()
-        process = context.Process(target=_collector_main, args=(plan, theirs, their_acting))
-        with inherited(_COLLECTOR_ENVIRONMENT), theirs, their_acting:
-            process.start()
-        self._pipes[plan.index] = ours
+        our_acting, their_acting = multiprocessing.Pipe()
+        with their_acting:
+            child = self._reachable[plan.index] = Child(_collector_main, plan, _COLLECTOR_ENVIRONMENT, their_acting)
         self.acting_pipes.put(our_acting)
-        self._processes = [*(earlier for earlier in self._processes if earlier.is_alive()), process]
-        threading.Thread(target=self._read, args=(plan.index, ours, process), daemon=True).start()
+        self._children = [*(earlier for earlier in self._children if earlier.process.is_alive()), child]
+        threading.Thread(target=self._read, args=(plan.index, child), daemon=True).start()
 
     def send(self, commands: Sequence[Command], collectors: Sequence[int]) -> None:
         for collector in collectors:
-            if pipe := self._pipes.get(collector):
-                with contextlib.suppress(OSError):  # its reader reports a dead collector
-                    pipe.send(commands)
+            if child := self._reachable.get(collector):
+                child.send(commands)
 
     def nodes(self) -> list[NodeStats]:
         return []
 
     def close(self) -> None:
-        self.send([Stop()], list(self._pipes))
-        for process in self._processes:
-            process.join(_EXIT_WAIT_S)
-            process.kill()
-            process.join()
+        self.send([Stop()], list(self._reachable))
+        for child in self._children:
+            child.end(_EXIT_WAIT_S)
 
-    def _read(self, index: int, pipe: Any, process: Any) -> None:
+    def _read(self, index: int, child: Child) -> None:
         try:
             while True:
-                self._deliver(pipe.recv())
+                self._deliver(child.receive())
         except Exception as error:
             if not isinstance(error, EOFError | OSError):  # such as a batch too large for the memory that is left
-                process.kill()
-            del self._pipes[index]
+                child.process.kill()
+            del self._reachable[index]
             time.sleep(LOSS_DELAY_S)
             self._deliver(CollectorLost(index))
 
 
-@contextlib.contextmanager
-def inherited(variables: dict[str, str]) -> Iterator[None]:
-    """Children started here get these variables, and on POSIX are deaf to Ctrl+C from their first instruction."""
-    saved = dict(os.environ)
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if on_main_thread else None
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables.keys() - saved.keys():
-            del os.environ[name]
-        os.environ.update({name: saved[name] for name in variables.keys() & saved.keys()})
-        if handler is not None:
-            signal.signal(signal.SIGINT, handler)
-
-
 def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
-    ignore_stop_signals()
     if plan.low_priority:
         lower_priority()
 

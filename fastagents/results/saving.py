@@ -13,7 +13,8 @@ from fastagents.results.folder import AUTOSAVE, CHECKPOINT
 from fastagents.results.mlagents_backup import is_from_mlagents, keep_numbered
 from fastagents.results.names import model_path
 from fastagents.results.status import Status
-from fastagents.system.files import WriteError, remove, rename_patiently, warning_if_unwritten, write_atomically
+from fastagents.system.files import WriteError, remove, warning_if_unwritten, write_atomically
+from fastagents_trainers.data.renaming import rename_patiently
 
 logger = logging.getLogger(__name__)
 

@@ -5,17 +5,16 @@ import errno
 import json
 import logging
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fastagents_comms.errors import UserError
+from fastagents_trainers.data.renaming import rename_patiently
 
 logger = logging.getLogger(__name__)
 
 _DRAFTS = ("*.pt.tmp", "*.onnx.tmp", "*.json.tmp", "*.yaml.tmp")
-_REPLACE_TRIES = 10
 _FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -71,16 +70,6 @@ def remove_drafts(folder: Path) -> None:
     for pattern in _DRAFTS:
         for draft in folder.glob(pattern):
             remove(draft)
-
-
-def rename_patiently(draft: Path, path: Path) -> None:
-    """Renames a file, with retries: on Windows a virus scanner or Unity's importer may hold either for a moment."""
-    for _ in range(_REPLACE_TRIES - 1):
-        with contextlib.suppress(PermissionError):
-            draft.replace(path)
-            return
-        time.sleep(0.2)
-    draft.replace(path)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -20,6 +20,30 @@ def ignore_stop_signals() -> None:
     """Leaves the decision to stop to the main process. Unlike SIG_IGN, an empty handler is not inherited by players."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
+    if sys.platform == "win32":  # where any handler of Ctrl+C makes the main thread's calls on a pipe fail
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextmanager
+def deaf_to_ctrl_c() -> Iterator[None]:
+    """Ignores Ctrl+C during the block, in the way that children inherit. It does nothing outside the main thread."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+    elif sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(None, True)
+        try:
+            yield
+        finally:
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)
+    else:
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            yield
+        finally:
+            if handler is not None:
+                signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager

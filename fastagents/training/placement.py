@@ -17,7 +17,7 @@ from fastagents.training.acting_server import ActingServer
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.benchmark import least_seconds, step_seconds, synthetic_records
-from fastagents_trainers.devices.locking import using
+from fastagents_trainers.devices.locking import turn_on_the_gpu, using
 from fastagents_trainers.export import act, acting_model
 from fastagents_trainers.networks import Actor
 
@@ -84,17 +84,18 @@ class Placement:
 
     def _faster_learner(self, name: str, setup: Setup) -> torch.device:
         gpu, threads = self._device, self._options.fastagents.torch_threads or self._plan.most_torch_threads
-        with using(gpu):  # which also keeps other behaviors' updates off it
+        with turn_on_the_gpu:  # which keeps other behaviors' updates off it
             on_cpu = step_seconds(replace(setup, device=CPU), threads)
             try:
                 with using(gpu):
-                    on_gpu = step_seconds(replace(setup, device=gpu), 1)
+                    try:
+                        on_gpu = step_seconds(replace(setup, device=gpu), 1)
+                    finally:
+                        gc.collect()  # the trial's graphs and networks, before a replay buffer looks for free memory
+                        torch.cuda.empty_cache()  # it raises too after an error that sticks to CUDA
             except Exception as error:
                 logger.warning("%s learns on cpu, because a trial on %s failed: %s", name, gpu, error)
                 return CPU
-            finally:
-                gc.collect()  # the trial's graphs and networks, before a replay buffer looks for free memory
-                torch.cuda.empty_cache()
         device = gpu if on_gpu < on_cpu else CPU
         logger.info(
             "%s learns on %s (a gradient step takes %.2f ms on %s and %.2f ms on cpu).%s",

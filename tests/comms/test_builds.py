@@ -35,6 +35,8 @@ def test_the_executable_is_found(tmp_path, monkeypatch, platform, given, file):
     monkeypatch.chdir(tmp_path)
     executable(tmp_path / "Build" / "UnityCrashHandler64.exe")
     expected = executable(tmp_path / file)
+    for hidden in (".DS_Store", f"._{expected.name}"):  # as macOS leaves them in folders and in archives
+        executable(expected.with_name(hidden))
     assert find_executable(given, platform) == expected
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from fastagents_comms.lifeline import Lifeline
 from fastagents_comms.players import Launch, NoRestartError, PlayerProcess, RestartLimits, Restarts
-from harness import is_alive, posix_only, wait_until
+from harness import is_alive, wait_until
 
 # A launcher that starts the game as its child, and writes both process ids to the file that it is given.
 LAUNCHER = """
@@ -74,12 +74,12 @@ def test_only_five_failed_starts_in_a_row_retire_a_player():
         restarts.pause_after_fault(0, 100, progressed=False)
 
 
-@posix_only
-def test_a_player_bypasses_the_proxy_and_its_earlier_log_is_kept(tmp_path, lifeline):
+def test_a_player_bypasses_the_proxy_and_its_earlier_log_is_kept(tmp_path, lifeline, monkeypatch):
+    monkeypatch.setenv("no_proxy", "intranet")
     log = tmp_path / "Player-0.log"
     log.write_text("earlier")
     code = f"import os; open({str(log)!r}, 'w').write('line\\n' * 5000 + os.environ['no_proxy']); raise SystemExit(3)"
-    player = PlayerProcess(Launch([sys.executable, "-c", code], log, os.environ | {"no_proxy": "intranet"}), lifeline)
+    player = PlayerProcess(Launch([sys.executable, "-c", code], log, os.environ), lifeline)
     player.start()
     assert wait_until(player.exit_code, "the player to exit") == 3
     player.end()
@@ -87,7 +87,6 @@ def test_a_player_bypasses_the_proxy_and_its_earlier_log_is_kept(tmp_path, lifel
     assert player.log_tail().split("\n    ") == [f"\n  The end of {log}:", *["line"] * 11, "intranet,localhost"]
 
 
-@posix_only
 def test_ending_a_launcher_ends_its_game_too(tmp_path, lifeline):
     command = [sys.executable, "-c", LAUNCHER, str(tmp_path / "pids")]
     player = PlayerProcess(Launch(command, tmp_path / "log", os.environ), lifeline)

@@ -3,6 +3,8 @@
 import asyncio
 import random
 import socket
+import struct
+import sys
 import threading
 
 import grpc
@@ -128,6 +130,19 @@ def test_answering_a_client_that_has_gone_harms_nobody(serve, caplog):
         return call(address, b"second")
 
     assert served(serve, hold_the_first, client) == b"second"
+    assert not caplog.records
+
+
+def test_connections_that_are_aborted_before_they_are_accepted_leave_the_port_open(caplog):
+    async def main(port):
+        async with server.serve(port, echo):
+            for _ in range(3):
+                with socket.create_connection(("127.0.0.1", port)) as client:
+                    no_lingering = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
+                    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_lingering)
+            return await asyncio.to_thread(call, f"127.0.0.1:{port}", b"again")
+
+    assert asyncio.run(main(free_ports())) == b"again"
     assert not caplog.records
 
 

@@ -1,7 +1,6 @@
 """The command in a process of its own, ended from outside."""
 
 import contextlib
-import sys
 
 import psutil
 import pytest
@@ -22,10 +21,10 @@ def all_ending(processes):
             process.kill()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl+C needs a console, which a test runner may lack")
-def test_ctrl_c_however_often_saves_exports_and_exits_0(bench):
+@pytest.mark.parametrize("acting", ["collectors", "learner"])
+def test_ctrl_c_however_often_saves_exports_and_exits_0(bench, acting):
     flags = ["--num-envs", 2, "--collectors", 2, "--overlap", "--torch-threads", 2, "--interop-threads", 3]
-    with bench.start(ENDLESS, *flags, scene="Pick") as running:
+    with bench.start(ENDLESS, *flags, "--acting", acting, scene="Pick") as running:
         running.wait_for("Connected to Unity environment", 2)
         running.wait_for("Step: 1000.")
         with all_ending(running.descendants()):

@@ -18,7 +18,7 @@ from fastagents_trainers.algorithms import benchmark
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from fastagents_trainers.devices import choice as devices
 from fastagents_trainers.devices import install
-from harness import posix_only
+from programs import make_program
 from replay_games import CPU
 
 GPU = torch.device("cuda:1")
@@ -60,6 +60,32 @@ def test_a_gpu_that_fails_its_trial_is_not_used(place, monkeypatch, caplog):
     monkeypatch.setattr(placement, "step_seconds", seconds)
     assert place().learner("A", trainer_of("ppo").setup) == CPU
     assert "Lower batch_size" in caplog.text
+
+
+@pytest.mark.parametrize("trial_fails", [True, False])
+def test_an_error_that_sticks_to_cuda_leaves_the_cpu(trial_fails, place, monkeypatch, caplog):
+    def fail():
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    def seconds(setup, _):
+        return 1.0 if setup.device == CPU else fail() if trial_fails else 0.1
+
+    monkeypatch.setattr(placement, "step_seconds", seconds)
+    monkeypatch.setattr(torch.cuda, "empty_cache", fail)
+    assert place().learner("A", trainer_of("ppo").setup) == CPU
+    assert "illegal memory access" in caplog.text
+
+
+@pytest.mark.parametrize(("platform", "free_gb", "limits"), [("win32", 6, [0.7]), ("win32", 0, [0]), ("linux", 6, [])])
+def test_on_windows_torch_may_take_only_the_free_memory_of_the_gpu(platform, free_gb, limits, monkeypatch):
+    set_to = []
+    monkeypatch.setattr(devices, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(torch, "ones", lambda *_, **__: torch.zeros(1))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_gb * 2**30, 8 * 2**30))
+    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda share, _: set_to.append(share))
+    assert devices.choose_device("cuda:1").device == GPU
+    assert set_to == pytest.approx(limits, abs=0.02)
 
 
 @pytest.mark.parametrize(("timed", "served"), [((0.0002, None), False), ((0.004, 0.003), False), ((0.02, 0.003), True)])
@@ -105,12 +131,17 @@ def test_the_install_command_suits_card_and_driver(driver, capability, build, up
     assert ("update its driver" in advice) == update
 
 
-@posix_only
+@pytest.mark.parametrize(("version", "upgrades"), [("23.0.1", True), ("25.2", False)])
+def test_the_install_command_upgrades_a_pip_that_rejects_the_index(version, upgrades, monkeypatch):
+    monkeypatch.setattr(install.metadata, "version", lambda _: version)
+    first, *others = install.advice_for("NVIDIA card", 581, 8.9).splitlines()[1:]
+    assert first.endswith("-m pip install --upgrade pip") == bool(others) == upgrades
+
+
 @pytest.mark.skipif(torch.version.cuda is not None or torch.backends.mps.is_available(), reason="torch has a GPU")
-@pytest.mark.parametrize("script", ["echo 'NVIDIA GeForce RTX 4070, 581.29, 8.9'", "echo No devices; exit 6"])
+@pytest.mark.parametrize("script", ["print('NVIDIA GeForce RTX 4070, 581.29, 8.9')", "print('No devices'); exit(6)"])
 def test_a_card_without_a_cuda_torch_gets_the_command(script, tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
+    make_program(tmp_path / "nvidia-smi", script)
     monkeypatch.setenv("PATH", str(tmp_path))
     device, _, advice = devices.choose_device(None)
     assert device == CPU

@@ -52,7 +52,7 @@ def test_a_cpu_limit_pins_every_process_at_low_priority(bench):
         running.wait_for("Step: 500.")
         for process in running.descendants():
             assert len(process.cpu_affinity()) == 1
-            assert process.nice() >= 10
+            assert process.nice() >= getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
             if hasattr(os, "getsid") and "--mlagents-port" in process.cmdline():
                 assert os.getsid(process.pid) == os.getsid(process.ppid())  # or Linux would ignore its priority
         running.interrupt()

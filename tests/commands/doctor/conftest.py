@@ -1,5 +1,4 @@
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ from fastagents.commands.doctor import installation
 from fastagents.commands.doctor.trial import Outcome
 from fastagents_comms import ports
 from harness import free_ports, player_environment
+from programs import make_program
 
 CPU_ONLY = {"device": "cpu", "reason": "this torch is built without CUDA", "advice": None, "cuda": None}
 
@@ -56,14 +56,5 @@ def run(place, port, outcomes, capsys, monkeypatch):
 @pytest.fixture
 def build(place):
     """Makes a build that runs this Python code."""
-    if sys.platform == "win32":
-        pytest.skip("needs a script as the build")
-
-    def make(code):
-        (place / "game.py").write_text(f"import os, sys, time\nlog = sys.argv[sys.argv.index('-logFile') + 1]\n{code}")
-        path = place / "My Game.x86_64"
-        path.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{place / "game.py"}" "$@"\n')
-        path.chmod(0o755)
-        return path
-
-    return make
+    start = "import os, sys, time\nlog = sys.argv[sys.argv.index('-logFile') + 1]\n"
+    return lambda code: make_program(place / "My Game.x86_64", start + code)

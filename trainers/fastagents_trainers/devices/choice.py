@@ -1,11 +1,14 @@
 """Decides which device updates may run on, and why."""
 
+import sys
 from typing import NamedTuple
 
 import torch
 
 from fastagents_comms.errors import UserError
 from fastagents_trainers.devices.install import install_advice
+
+_SHARE_OF_FREE = 0.95  # of a GPU's memory; CUDA's libraries take some that torch does not count
 
 
 class Choice(NamedTuple):
@@ -53,7 +56,11 @@ def _usable(name: str) -> torch.device:
         return device
     # TF32 would move PPO's ratio too far from the collectors' float32 (benchmarks/tf32.py). cuDNN has it on by default.
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    return torch.device("cuda", device.index or 0)
+    device = torch.device("cuda", device.index or 0)
+    if sys.platform == "win32":  # whose driver lets a full GPU spill into main memory and crawl, with no error
+        free, total = torch.cuda.mem_get_info(device.index)
+        torch.cuda.set_per_process_memory_fraction(_SHARE_OF_FREE * free / total, device.index)
+    return device
 
 
 def _advice() -> str | None:

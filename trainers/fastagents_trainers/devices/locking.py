@@ -8,7 +8,7 @@ import torch
 
 from fastagents_comms.errors import UserError
 
-_turn = threading.RLock()
+turn_on_the_gpu = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -18,7 +18,7 @@ def using(device: torch.device) -> Iterator[None]:
         yield
         return
     try:
-        with _turn, torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
+        with turn_on_the_gpu, torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext():
             yield
     except RuntimeError as error:
         if not any(sign in str(error).lower() for sign in ("out of memory", "alloc_failed")):

@@ -1,5 +1,6 @@
 """The buffer against a plain list of steps. Each record's observation is its serial."""
 
+import time
 from collections import Counter
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from fastagents_trainers.algorithms.off_policy.buffer import ReplayBuffer
 from fastagents_trainers.algorithms.off_policy.store import Layout
 from fastagents_trainers.data.assembly import Assembler
 from made_records import make_records, vector_spec
+from programs import WINDOWS
 from replay_games import CPU
 
 SPEC = vector_spec((1,), 1)
@@ -184,6 +186,19 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="No space left"):
         files.save(buffer, path)
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"buffer": b"earlier"}
+
+
+@pytest.mark.skipif(not WINDOWS, reason="only Windows refuses to replace a file that is open")
+def test_a_save_waits_for_a_program_that_reads_the_earlier_file(tmp_path, monkeypatch):
+    buffer, path = ReplayBuffer(LAYOUT, 10, CPU), tmp_path / "buffer"
+    add_one_episode(buffer, 5)
+    path.write_bytes(b"earlier")
+    with path.open("rb") as virus_scanner:
+        monkeypatch.setattr(time, "sleep", lambda _: virus_scanner.close())
+        files.save(buffer, path)
+        assert virus_scanner.closed
+    files.load(loaded := ReplayBuffer(LAYOUT, 10, CPU), path)
+    assert len(loaded.ring) == len(buffer.ring)
 
 
 def test_a_damaged_or_foreign_file_is_named(tmp_path):

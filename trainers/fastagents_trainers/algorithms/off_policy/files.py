@@ -9,6 +9,7 @@ import torch
 
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.off_policy.buffer import ReplayBuffer
+from fastagents_trainers.data.renaming import rename_patiently
 
 FILE_NAME = "last_replay_buffer.pt"
 MLAGENTS_FILE_NAME = "last_replay_buffer.hdf5"
@@ -33,12 +34,13 @@ def save(buffer: ReplayBuffer, path: Path) -> None:
             torch.save(content, file)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        rename_patiently(draft, path)
     except (OSError, RuntimeError) as error:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise UserError(
-            f"Cannot write {path}: {error}. The checkpoint is saved; free space, or set save_replay_buffer: false."
+            f"Cannot write {path}: {error}. The checkpoint is saved. Free space, close what holds the file, or set "
+            "save_replay_buffer: false."
         ) from None
 
 
@@ -64,4 +66,5 @@ def load(buffer: ReplayBuffer, path: Path) -> None:
     count = max(1, _BYTES_PER_COPY // buffer.layout.row_bytes)
     for start in range(0, len(old_slots), count):
         some = torch.from_numpy(old_slots[start : start + count])
-        buffer.store.write(np.arange(start, start + len(some)), {name: column[some] for name, column in saved.items()})
+        slots = np.arange(start, start + len(some), dtype=np.int64)  # numpy 1 on Windows would choose 32 bits
+        buffer.store.write(slots, {name: column[some] for name, column in saved.items()})
