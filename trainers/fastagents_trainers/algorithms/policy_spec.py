@@ -10,6 +10,7 @@ from fastagents_comms import specs
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, Version
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.registry import ALGORITHMS, trainer_class
+from fastagents_trainers.export import steady
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import MemorySettings, NetworkSettings
 
@@ -21,14 +22,16 @@ class PolicySpec:
     spec: BehaviorSpec
     network: NetworkSettings
     package: Version
+    smoothness: float = 0.0
 
     def actor(self, weights: Mapping[str, Tensor]) -> Actor:
-        """Builds the actor with these weights, less any value heads. Raises ValueError unless they fill it."""
+        """Builds the actor to ship from these weights, less any value heads. Raises ValueError unless they fill it."""
         if self.trainer_type not in ALGORITHMS:
             raise ValueError(f"this release has no trainer_type {self.trainer_type}")
         actor: Actor = trainer_class(self.trainer_type).make_actor(self.spec, self.network)
         if state.load({"Policy": actor}, {"Policy": weights}):
             raise ValueError("the weights are those of another network")
+        steady(actor, self.smoothness)
         return actor
 
     def to_plain(self) -> dict[str, Any]:
@@ -49,6 +52,7 @@ class PolicySpec:
             "discrete_branches": [int(size) for size in self.spec.action_spec.discrete_branches],
             "network_settings": asdict(self.network),
             "package": list(self.package),
+            "smoothness": self.smoothness,
         }
 
     @classmethod
@@ -65,4 +69,5 @@ class PolicySpec:
         spec = BehaviorSpec(sensors, ActionSpec(plain["continuous_size"], tuple(plain["discrete_branches"])))
         memory = plain["network_settings"]["memory"]
         network = NetworkSettings(**plain["network_settings"] | {"memory": memory and MemorySettings(**memory)})
-        return cls(plain["behavior"], plain["trainer_type"], spec, network, tuple(plain["package"]))
+        package, smoothness = tuple(plain["package"]), float(plain.get("smoothness", 0))
+        return cls(plain["behavior"], plain["trainer_type"], spec, network, package, smoothness)

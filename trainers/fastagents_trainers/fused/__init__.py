@@ -5,12 +5,13 @@ pass by hand and write into arrays that are allocated once. Each use is tested a
 """
 
 from fastagents_trainers.fused.adam import FlatAdam
+from fastagents_trainers.fused.body import stack_of
 from fastagents_trainers.fused.critic_thread import CriticThread
 from fastagents_trainers.fused.recurrent import RecurrentStack
 from fastagents_trainers.fused.stack import Layer, Stack, can_fuse, plain_layers
-from fastagents_trainers.fused.wide import WideStack, make_stack
+from fastagents_trainers.fused.wide import WideStack
 
 __all__ = [
-    "CriticThread", "FlatAdam", "Layer", "RecurrentStack", "Stack", "WideStack", "can_fuse", "make_stack",
-    "plain_layers",
+    "CriticThread", "FlatAdam", "Layer", "RecurrentStack", "Stack", "WideStack", "can_fuse", "plain_layers",
+    "stack_of",
 ]  # fmt: skip

@@ -59,6 +59,7 @@ class Trainer(ABC, Generic[Work]):
         shared = settings, setup.demonstrations, setup.device, self.action_scale
         self.signals = make_signals(setup.spec, *shared)
         self.cloning = Cloning(actor, *shared) if settings.behavioral_cloning else None
+        self.smoothness = 0.0  # from 0 to 1; it may be set until `start`
         self.version = 0  # the number of updates so far in this process
         self.stopping = threading.Event()  # asks `update` to return early
 
@@ -143,7 +144,9 @@ class Trainer(ABC, Generic[Work]):
         return export.acting_model(self._actor_with(weights), self.setup.byte_images)
 
     def unity_model(self, package: Version, weights: Mapping[str, Tensor] | None = None) -> bytes:
-        return export.unity_model(self._actor_with(weights), package)
+        actor = self._actor_with(self.weights() if self.smoothness and weights is None else weights)
+        export.steady(actor, self.smoothness)
+        return export.unity_model(actor, package)
 
     def _actor_with(self, weights: Mapping[str, Tensor] | None) -> Actor:
         if weights is None:

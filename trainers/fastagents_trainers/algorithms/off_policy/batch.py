@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from fastagents_trainers.algorithms.base.smoothness import Pairs, shares
 from fastagents_trainers.networks import Body
 from fastagents_trainers.signals import SignalBatch
 
@@ -37,6 +38,10 @@ class ReplayBatch(NamedTuple):
 
     def for_signals(self) -> SignalBatch:
         return SignalBatch(self.obs, self.next_obs, self.continuous, self.discrete, self.done, self.reward, self.real)
+
+    def pairs(self) -> Pairs:
+        allowed = self.action_mask & self.next_action_mask
+        return Pairs(self.obs, self.next_obs, allowed, shares(self.done, self.real), self.memory, self.length)
 
     def next_encoding(self, body: Body, memory: Tensor | None) -> Tensor:
         """Returns the body's output at each next observation. `memory` is from before each sequence's first step."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastagents_trainers.algorithms.base.smoothness import Pairs, shares
 from fastagents_trainers.algorithms.on_policy.rollout import Rollout
 from fastagents_trainers.devices.upload import upload
 from fastagents_trainers.signals import SignalBatch
@@ -59,6 +61,11 @@ class RolloutBatch:
     def __len__(self) -> int:
         return len(self.record)
 
+    @cached_property
+    def allowed_twice(self) -> Tensor:
+        """Returns for each step the choices that are allowed both there and at the next one."""
+        return self.action_mask & self.tensor(self.rollout.records.action_mask[self.rollout.steps.next_record])
+
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return upload(torch.from_numpy(array), self.device)
 
@@ -92,6 +99,10 @@ class RolloutBatch:
             reward=self.reward[inputs.steps],
             real=inputs.real,
         )
+
+    def pairs(self, inputs: Inputs) -> Pairs:
+        next_obs, share = self.observed(self.next_record[inputs.steps]), shares(self.done[inputs.steps], inputs.real)
+        return Pairs(inputs.obs, next_obs, self.allowed_twice[inputs.steps], share, inputs.memory, self.sequence_length)
 
     def _inputs(self, steps: Tensor, real: Tensor | None, memory: Tensor | None) -> Inputs:
         columns = (column.index_select(0, steps) for column in (self.action_mask, self.continuous, self.discrete))

@@ -7,6 +7,7 @@ from typing import Protocol
 from torch import Tensor
 from torch.optim import Adam
 
+from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ADVANTAGES, Pairs, action_changes
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import Inputs, RolloutBatch
 from fastagents_trainers.devices.capture import Captured
@@ -76,11 +77,18 @@ def minibatch_losses(
     )
 
 
+def with_smoothness(loss: Tensor, actor: Actor, pairs: Pairs | None, smoothness: float) -> Tensor:
+    """Adds the price of changing the action, as a mean over its components, like the policy loss."""
+    return loss if pairs is None else loss + smoothness * PRICE_IN_ADVANTAGES * action_changes(actor, pairs).mean()
+
+
 class EagerStep:
     """Takes PPO's steps through autograd. On CUDA each is a captured graph, and only gathering rows stays outside."""
 
-    def __init__(self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam) -> None:
-        self._actor, self._critic, self._optimizer = actor, critic, optimizer
+    def __init__(
+        self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam, smoothness: float = 0
+    ) -> None:
+        self._actor, self._critic, self._optimizer, self._smoothness = actor, critic, optimizer, smoothness
         self._epsilon, self._beta = (actor.version_number.new_zeros(()) for _ in range(2))
         self._step = Captured(self._gradient_step, self._beta.device, "PPO's gradient step")
 
@@ -88,13 +96,14 @@ class EagerStep:
         rates.apply(self._optimizer, self._epsilon, self._beta)
         for sequences in minibatches:
             inputs = batch.inputs(sequences)
-            yield self._step(inputs, targets.of(inputs.steps, sequences), batch.sequence_length)
+            pairs = batch.pairs(inputs) if self._smoothness else None
+            yield self._step(inputs, targets.of(inputs.steps, sequences), pairs, batch.sequence_length)
 
-    def _gradient_step(self, inputs: Inputs, rows: Targets, length: int) -> Tagged:
+    def _gradient_step(self, inputs: Inputs, rows: Targets, pairs: Pairs | None, length: int) -> Tagged:
         self._optimizer.zero_grad()
         outputs = self._forward(inputs, rows.critic_memory, length)
         losses = minibatch_losses(*outputs, inputs, rows, self._epsilon, self._beta)
-        losses.total.backward()
+        with_smoothness(losses.total, self._actor, pairs, self._smoothness).backward()
         self._optimizer.step()
         return losses.tagged()
 

@@ -31,7 +31,7 @@ class POCATrainer(OnPolicyTrainer):
 
     @cached_property
     def update_step(self) -> UpdateStep:
-        return GroupStep(self.actor, self.critic, self.optimizer, self.setup)
+        return GroupStep(self.actor, self.critic, self.optimizer, self.setup, self.smoothness)
 
     def _estimate(self, batch: RolloutBatch) -> Estimates:
         """Runs the critic in order of arrival, which has mates side by side and so encodes most records once."""

@@ -10,10 +10,12 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from fastagents_trainers import fused
+from fastagents_trainers.algorithms.base.fused_smoothness import FusedSmoothness
+from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ADVANTAGES, shares
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
 from fastagents_trainers.algorithms.on_policy.update_step import Rates, Tagged, Targets
-from fastagents_trainers.fused import FlatAdam, RecurrentStack, Stack, WideStack, make_stack, plain_layers
+from fastagents_trainers.fused import FlatAdam, RecurrentStack, stack_of
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.networks.continuous import EPSILON, LOG_ROOT_2PI
 
@@ -39,18 +41,18 @@ class _Network:
         self.body = body = module.network_body
         self.adam = adam = FlatAdam(optimizer, [heads], module)
         self.gradient = torch.zeros(sequences * length, sum(len(layer.bias) for layer in heads))  # of the output
-        layers, top = list(map(adam.layer, plain_layers(body, or_lstm=True) or ())), adam.layer(*heads)
-        self.stack: Stack | WideStack | RecurrentStack
-        if body.lstm is None:
-            self.stack = make_stack([*layers, top], sequences * length)
-        else:
-            on_input, feedback = adam.lstm_layers(body.lstm.lstm)
-            self.stack = RecurrentStack([*layers, on_input], feedback, top, sequences, length)
+        self.stack = stack_of(body, adam, heads, sequences, length)
 
 
 class FusedStep:
     def __init__(
-        self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam, sequences: int, length: int
+        self,
+        actor: Actor,
+        critic: Critic | SharedActorCritic,
+        optimizer: Adam,
+        sequences: int,
+        length: int,
+        smoothness: float,
     ) -> None:
         """A minibatch has so many `sequences` of this `length`, which is 1 without memory."""
         rows = sequences * length
@@ -64,6 +66,8 @@ class FusedStep:
         else:
             self.actor = _Network(actor, action_heads, optimizer, sequences, length)
             self.critic = _Network(critic, value_heads, optimizer, sequences, length)
+        heads = action_heads + (value_heads if self.critic is self.actor else [])
+        self._smoothing = FusedSmoothness(actor, self.actor.adam, heads, sequences, length) if smoothness else None
         self._critic_thread = fused.CriticThread()
         self._size = self._gaussian.size if self._gaussian else 0
         self._choices = sum(self._branches.sizes) if self._branches else 0
@@ -72,7 +76,9 @@ class FusedStep:
         self._logit_gradient = self.actor.gradient[:, self._size : self._size + self._choices]
         self._value_gradient = self.critic.gradient[:, -self._signals :]
         self._rows = rows
-        self._share = 1 / (rows * (self._size + (len(self._branches.sizes) if self._branches else 0)))
+        components = self._size + (len(self._branches.sizes) if self._branches else 0)
+        self._share = 1 / (rows * components)
+        self._prices = torch.full((components,), smoothness * PRICE_IN_ADVANTAGES / components)
         if self._gaussian:
             assert isinstance(self._gaussian.log_sigma, Tensor)
             self._log_std = self._gaussian.log_sigma.detach()[0]
@@ -94,14 +100,16 @@ class FusedStep:
         epoch = (*(column.index_select(0, order) for column in columns), advantage, weight)
         rows = list(map(_Rows, *(column.split(self._rows) for column in epoch)))
         obs = batch.observed(batch.record[order])
+        following = self._following(batch, order, real) if self._smoothing else []
         policy_losses, value_losses = (part.unbind() for part in torch.zeros(2, len(rows)))
 
         def gradient_step(network: _Network, memory: Tensor | None) -> Iterator[None]:
             inputs = network.body.observation_encoder.forward(obs)[0].split(self._rows)
             for index, (x, some) in enumerate(zip(inputs, rows, strict=True)):
                 with torch.inference_mode():
-                    if isinstance(network.stack, RecurrentStack) and memory is not None:
-                        network.stack.start(memory[minibatches[index]])
+                    first = None if memory is None else memory[minibatches[index]]
+                    if isinstance(network.stack, RecurrentStack) and first is not None:
+                        network.stack.start(first)
                     output = network.stack.forward(x)
                     if network is self.actor:
                         torch.mul(self._gain(rates, output, some), -self._share, out=policy_losses[index])
@@ -110,6 +118,8 @@ class FusedStep:
                         torch.mul(error, some.weight, out=self._value_gradient).div_(error.numel())
                         torch.sum(error.mul_(self._value_gradient), (0, 1), out=value_losses[index])
                     network.stack.backward(network.gradient)
+                    if self._smoothing and network is self.actor:
+                        self._smoothing.add_gradient(x, *following[index], first)
                     network.adam.step(rates.learning_rate)
                 yield
 
@@ -123,6 +133,12 @@ class FusedStep:
             for start in range(0, len(losses), _STEPS_APART):
                 self._critic_thread.run_both(islice(acting, _STEPS_APART), islice(judging, _STEPS_APART))
                 yield from losses[start : start + _STEPS_APART]
+
+    def _following(self, batch: RolloutBatch, order: Tensor, real: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """Returns for each minibatch the encoded next observations, the lasting choices and the prices of a change."""
+        next_x = self.actor.body.observation_encoder.forward(batch.observed(batch.next_record[order]))[0]
+        prices = shares(batch.done[order].view_as(real), real)[:, :, None] * self._prices
+        return list(zip(next_x.split(self._rows), batch.allowed_twice[order].split(self._rows), prices, strict=True))
 
     def _gain(self, rates: Rates, output: Tensor, rows: _Rows) -> Tensor:
         """Returns the clipped objective, summed over the rows, and stores the gradient of the policy's outputs."""

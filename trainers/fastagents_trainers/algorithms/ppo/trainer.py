@@ -36,8 +36,8 @@ class PPOTrainer(OnPolicyTrainer):
             memory = self.setup.settings.network_settings.memory
             length = memory.sequence_length if memory else 1
             sequences = max(1, self.hyper.batch_size // length)
-            return FusedStep(self.actor, self.critic, self.optimizer, sequences, length)
-        return EagerStep(self.actor, self.critic, self.optimizer)
+            return FusedStep(self.actor, self.critic, self.optimizer, sequences, length, self.smoothness)
+        return EagerStep(self.actor, self.critic, self.optimizer, self.smoothness)
 
     def _estimate(self, batch: RolloutBatch) -> Estimates:
         if not self.critic.memory_size:

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fastagents_trainers.algorithms.base.fused_smoothness import FusedSmoothness
+from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ENTROPY, shares
 from fastagents_trainers.algorithms.off_policy.minibatches import Minibatches
 from fastagents_trainers.algorithms.off_policy.target import TargetStack
 from fastagents_trainers.algorithms.sac.losses import Networks
@@ -15,7 +17,7 @@ from fastagents_trainers.networks.discrete import DiscreteHead
 
 
 class FusedStep:
-    def __init__(self, networks: Networks, optimizers: Optimizers, rows: int) -> None:
+    def __init__(self, networks: Networks, optimizers: Optimizers, rows: int, smoothness: float) -> None:
         actor, value, target, log_alpha = networks.actor, networks.value, networks.target, networks.log_alpha
         gaussian, branches = actor.action_model.continuous, actor.action_model.discrete
         heads = list(branches.layers) if branches else []
@@ -34,6 +36,8 @@ class FusedStep:
         )
         body = map(policy_adam.layer, plain_layers(actor.network_body) or ())
         self._policy = Stack([*body, policy_adam.layer(*heads)], rows)
+        self._smoothing = FusedSmoothness(actor, policy_adam, heads, rows, 1) if smoothness else None
+        self._price, self._log_alpha = smoothness * PRICE_IN_ENTROPY, log_alpha
         self._q1, self._q2, self._value = Stack(q1, rows), Stack(q2, rows), Stack(v, rows)
         target_body = [[layer] for layer in plain_layers(target.network_body) or ()]
         self._target = TargetStack([*target_body, target.value_heads.layers], v, rows)
@@ -61,8 +65,13 @@ class FusedStep:
         columns = (x, next_x, with_action, noise, batch.action_mask, taken, minibatches.reward, minibatches.discount)
         errors = torch.empty(count, 5, self._rows, self._signals)
         with torch.inference_mode(), np.errstate(all="ignore"):  # the run itself reports NaN
-            for minibatch in zip(errors, *(column.split(self._rows) for column in columns), strict=True):
-                self._step(*minibatch)
+            for index, minibatch in enumerate(zip(*(column.split(self._rows) for column in columns), strict=True)):
+                self._step(errors[index], *minibatch)
+                if self._smoothing:
+                    rows = slice(index * self._rows, (index + 1) * self._rows)
+                    prices = shares(batch.done[rows], None).outer(self._log_alpha.by_component() * self._price)
+                    allowed = batch.action_mask[rows] & batch.next_action_mask[rows]
+                    self._smoothing.add_gradient(x[rows], next_x[rows], allowed, prices)
                 for adam in self.adams:
                     adam.step(learning_rate)
                 self._target.soft_update(tau)

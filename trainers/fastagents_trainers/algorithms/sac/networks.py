@@ -45,13 +45,17 @@ class EntropyCoefficients(nn.Module):
 
     def __init__(self, actions: ActionSpec, initial: float) -> None:
         super().__init__()
-        self._initial = initial
+        self._initial, self._size = initial, int(actions.continuous_size)
         self.discrete = nn.Parameter(torch.empty(actions.discrete_size), requires_grad=bool(actions.discrete_size))
         self.continuous = nn.Parameter(torch.empty(1), requires_grad=bool(actions.continuous_size))
         self.continuous_target = -float(actions.continuous_size)
         targets = torch.tensor([DISCRETE_ENTROPY_SHARE * log(size) for size in actions.discrete_branches])
         self.register_buffer("discrete_target", targets, persistent=False)
         self.reset()
+
+    def by_component(self) -> Tensor:
+        """Returns alpha, without a gradient, for each continuous action and then for each branch."""
+        return torch.cat((self.continuous.expand(self._size), self.discrete)).detach().exp()
 
     @torch.no_grad()
     def reset(self) -> None:

@@ -1,7 +1,6 @@
 """Defines the SAC trainer: its networks, its checkpoint, and the choice of gradient step."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from torch.optim import Adam
 
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.algorithms.base.trainer import Report, Setup
+from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
 from fastagents_trainers.algorithms.off_policy.minibatches import Minibatches
 from fastagents_trainers.algorithms.off_policy.trainer import OffPolicyTrainer
 from fastagents_trainers.algorithms.sac.fused import FusedStep
@@ -73,7 +73,7 @@ class SACTrainer(OffPolicyTrainer):
     def learn(self, minibatches: Minibatches, noise: Tensor | None = None) -> Tensor:
         noise = torch.randn_like(minibatches.batch.continuous) if noise is None else noise
         if self.fuses:
-            self._fused = self._fused or FusedStep(self.networks, self.optimizers, self.sequences)
+            self._fused = self._fused or FusedStep(self.networks, self.optimizers, self.sequences, self.smoothness)
             return self._fused.steps(minibatches, noise, self._rate, self.hyper.tau)
         statistics, critic_memory = self._step(minibatches.batch, minibatches.reward, minibatches.discount, noise)
         if critic_memory is not None:
@@ -114,5 +114,7 @@ class SACTrainer(OffPolicyTrainer):
                 ours.copy_(saved)
 
     def _new_step(self) -> Captured[tuple[Tensor, Tensor | None]]:
-        step = partial(gradient_step, self.networks, self.optimizers, self.hyper.tau)
+        def step(batch: ReplayBatch, *columns: Tensor) -> tuple[Tensor, Tensor | None]:
+            return gradient_step(self.networks, self.optimizers, self.hyper.tau, self.smoothness, batch, *columns)
+
         return Captured(step, self.setup.device, "SAC's gradient step")
