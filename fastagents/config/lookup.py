@@ -19,7 +19,7 @@ def settings_for(options: RunOptions, behavior_name: str) -> TrainerSettings:
         settings = options.behaviors[behavior_name]
     elif options.default_settings is not None:
         settings = options.default_settings
-        for keys, problem in find_obstacles(settings):
+        for keys, problem in find_obstacles(settings, options.fastagents):
             raise UserError(f"The behavior {behavior_name} uses default_settings.{'.'.join(keys)}: {problem}")
     elif options.config_path is None:
         logger.warning("No config file was given, so the behavior %s uses the default settings.", behavior_name)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from fastagents.config.cluster import parse_address, require_ray
-from fastagents.config.options import RunOptions
+from fastagents.config.options import OwnSettings, RunOptions
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import GAILSettings, TrainerSettings
 
@@ -22,11 +22,13 @@ def demo_paths(settings: TrainerSettings) -> dict[tuple[str, ...], str]:
     return demos
 
 
-def find_obstacles(settings: TrainerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
+def find_obstacles(settings: TrainerSettings, own: OwnSettings) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yields each obstacle to training a behavior: the keys that lead to it, and the message."""
     for keys, path in demo_paths(settings).items():
         if not os.path.isfile(path) and not (os.path.isdir(path) and glob.glob("*.demo", root_dir=path)):
             yield keys, f"no demonstration at {path}. Give a .demo file or a folder of them, from {os.getcwd()}."
+    if own.smoothness and settings.trainer_type == "dqn":
+        yield ("trainer_type",), "dqn has no policy that smoothness could train. Add --auto, or leave smoothness out."
 
 
 def find_cluster_obstacles(options: RunOptions) -> Iterator[str]:

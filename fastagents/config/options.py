@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from fastagents.config.command_line import CommandLine
 from fastagents_trainers.settings import TrainerSettings
-from fastagents_trainers.settings.rules import Amount, Count, FilePath, Range, Required
+from fastagents_trainers.settings.rules import Amount, Count, FilePath, Fraction, Range, Required
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,7 @@ class OwnSettings:
     max_time: Annotated[str | None, Flag("save and stop after this long: 90m, 8h, or seconds")] = None
     stop_at_reward: Annotated[float | None, Flag("save and stop once the smoothed reward reaches this")] = None
     stop_at_plateau: Annotated[bool, Flag("save and stop once the reward has risen and then levelled off")] = False
+    smoothness: Annotated[Fraction | None, Flag("0 to 1: how calmly the bot acts; 0 unless set or resumed")] = None
     changes: Annotated[str | None, NoKey(), Flag('with --initialize-from, where the game changed: "Rays: +3"')] = None
     search_space: SearchSpace | None = None
     auto_envs: Annotated[bool, NoKey()] = False  # num_envs was "auto"

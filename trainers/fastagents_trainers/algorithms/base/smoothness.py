@@ -3,7 +3,6 @@
 It compares means and probabilities, not samples, so it leaves exploration alone. `export.steady` deals with the noise.
 """
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -37,17 +36,16 @@ def shares(done: Tensor, real: Tensor | None) -> Tensor:
     return goes_on / done.shape[-1] if real is None else goes_on * real / real.sum(-1, keepdim=True).clamp(min=1)
 
 
-def action_changes(actor: Actor, pairs: Pairs, features: Callable[[Sequence[Tensor]], Tensor] | None = None) -> Tensor:
-    """Returns the mean change [components] of each continuous action, as the game gets it, and of each branch.
-
-    `features` stands in for that method of the actor's body.
-    """
+def action_changes(actor: Actor, pairs: Pairs, *, trains_encoder: bool = True) -> Tensor:
+    """Returns the mean change [components] of each continuous action, as the game gets it, and of each branch."""
     body, heads, length = actor.network_body, actor.action_model, pairs.length
     obs = [
         torch.cat((now[::length, None], following.unflatten(0, (-1, length))), 1).flatten(0, 1)
         for now, following in zip(pairs.obs, pairs.next_obs, strict=True)
     ]
-    encoding = body.recall((features or body.features)(obs), pairs.memory, length + 1)[0].unflatten(0, (-1, length + 1))
+    with torch.set_grad_enabled(trains_encoder):
+        x, goals = body.observation_encoder.forward(obs)
+    encoding = body.recall(body.mix(x, goals), pairs.memory, length + 1)[0].unflatten(0, (-1, length + 1))
     both, changes = (encoding[:, :-1].flatten(0, 1), encoding[:, 1:].flatten(0, 1)), []
     if (gaussian := heads.continuous) is not None:
         means = map(gaussian.mu.forward, both)
