@@ -181,7 +181,9 @@ def _obstacles(options: RunOptions, root: Node) -> tuple[str, ...]:
         for name, settings in options.behaviors.items()
         for keys, problem in find_obstacles(settings, options.fastagents)
     ]
-    for keys, problem in find_obstacles(options.default_settings, options.fastagents) if options.default_settings else ():
+    for keys, problem in (
+        find_obstacles(options.default_settings, options.fastagents) if options.default_settings else ()
+    ):
         # Beside listed behaviors the defaults may never be used; `settings_for` refuses them if they are.
         (root.warnings if options.behaviors else found).append(root.at("default_settings", *keys).describe(problem))
     found += [root.at("fastagents", "ray").describe(problem) for problem in find_cluster_obstacles(options)]

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -37,7 +38,6 @@ class Checkpointer:
     ) -> None:
         """Gives the trainer its first weights, and starts it."""
         settings, start = trainer.setup.settings, options.checkpoint_settings
-        self._policy_spec = spec
         self._trainer = trainer
         self._device = trainer.setup.device
         self._options = options
@@ -50,6 +50,7 @@ class Checkpointer:
         self.model_path = model_path(self._folder)
 
         found, self.first_extras = load_for_training(spec, trainer, options, folder, status)
+        self._policy_spec = replace(spec, smoothness=trainer.smoothness)
         self.first_step = found.checkpoint.step if found else 0
         self.best = Best("ELO" if settings.self_play else "reward", self.first_extras.get("best"))
         if self._task_has_changed():
@@ -89,9 +90,10 @@ class Checkpointer:
         return Checkpoint(step, state.save(self._trainer.modules()), ours | extras)
 
     def _task_has_changed(self) -> bool:
-        """Says whether the run is resumed with other lessons or parameters than it was saved with."""
+        """Says whether the run is resumed with other lessons, parameters or smoothness than it was saved with."""
         now = {"lessons": self._curricula.lesson_numbers(), "parameters": self._curricula.values()}
-        return any(self.first_extras.get(key, value) != value for key, value in now.items())
+        is_as_smooth = self.first_extras.get("blueprint", {}).get("smoothness", 0) == self._trainer.smoothness
+        return not is_as_smooth or any(self.first_extras.get(key, value) != value for key, value in now.items())
 
     def _buffer_is_own(self) -> bool:
         path = self._folder / REPLAY_BUFFER

@@ -16,6 +16,7 @@ from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.base.trainer import Trainer
 from fastagents_trainers.algorithms.policy_spec import PolicySpec
+from fastagents_trainers.export import steady
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.settings import TrainerSettings
 
@@ -28,6 +29,7 @@ def load_for_training(
     """Fills the trainer. Returns the checkpoint if it is resumed, and the extras that the run starts with."""
     name, own, start = spec.behavior, folder.behavior(spec.behavior) / CHECKPOINT, options.checkpoint_settings
     found, is_resumed = _find(name, trainer.setup.settings, start, folder, status)
+    trainer.smoothness = _smoothness(name, options.fastagents.smoothness, found if is_resumed else None)
     if options.fastagents.changes and (found is None or is_resumed):
         logger.warning("--changes has no effect on %s, which does not start from another run.", name)
     if found is None:
@@ -81,6 +83,7 @@ def load_for_inference(
             "the config that it was trained with."
         )
     state.load({"Policy": actor}, found.checkpoint.modules)
+    steady(actor, _smoothness(name, None, found))
     if is_resumed:
         logger.info("Resuming training from step %d.", found.checkpoint.step)
     return found.checkpoint if is_resumed else None
@@ -98,6 +101,14 @@ def _find(
         logger.info("Initializing from %s.", source)
         return FoundCheckpoint(source, Checkpoint.read(source), []), False
     return None, False
+
+
+def _smoothness(name: str, asked: float | None, found: FoundCheckpoint | None) -> float:
+    """A checkpoint's smoothness holds unless another is given, because configuration.yaml cannot record it."""
+    saved = policy_spec_of(found).smoothness if found and "blueprint" in found.checkpoint.extras else 0.0
+    if asked is None and saved:
+        logger.info("%s keeps the smoothness of %g that it was trained with.", name, saved)
+    return saved if asked is None else asked
 
 
 def _mismatch(spec: PolicySpec, modules: state.Modules, found: FoundCheckpoint) -> str | None:

@@ -34,7 +34,7 @@ def shaken(module, size=0.5):
 def test_the_changes_are_those_worked_out_on_paper(monkeypatch):
     """The action is the observation, and the two logits are 0 and the observation."""
     actor = Actor(vector_spec((1,), 1, (2,)), NetworkSettings(hidden_units=1))
-    monkeypatch.setattr(actor.network_body, "features", lambda obs: obs[0])
+    monkeypatch.setattr(actor.network_body, "mix", lambda x, goals: x)
     actor.action_model.continuous.mu.weight.data = tensor([[1.0]])
     actor.action_model.discrete.layers[0].weight.data = tensor([[0.0], [1.0]])
 
