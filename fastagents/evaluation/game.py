@@ -12,7 +12,7 @@ from fastagents.collection.parameters import parameter_frame
 from fastagents.config import RunOptions
 from fastagents.config.curricula import read_parameters
 from fastagents.config.hints import did_you_mean
-from fastagents.config.options import Sampler
+from fastagents.config.options import ConstantSampler, Sampler
 from fastagents.config.parsing import parse_file
 from fastagents.evaluation.models import Entrant
 from fastagents.evaluation.request import Request
@@ -58,7 +58,10 @@ class Game:
             "complete": not self._stopped,
             "seed": self.seed,
             "deterministic": self.options.deterministic,
-            "parameters": {name: str(sampler) for name, sampler in self.parameters.items()},
+            "parameters": {
+                name: sampler.value if isinstance(sampler, ConstantSampler) else str(sampler)
+                for name, sampler in self.parameters.items()
+            },
         }
 
     def stop(self) -> None:

@@ -19,6 +19,7 @@ from fastagents.evaluation.models import Entrant, Model
 from fastagents.evaluation.request import Request
 from fastagents.evaluation.sample import Episode, Sample
 from fastagents.evaluation.sources import find_entrants
+from fastagents_comms.errors import UserError
 from fastagents_comms.side_channels import Aggregation, Stat
 
 logger = logging.getLogger(__name__)
@@ -49,7 +50,10 @@ def evaluate(request: Request, stop_is_wanted: Callable[[], bool] = lambda: Fals
         scorer = Scorer(game, entrants, request.count, editor)
         scores = [score for entrant in entrants for score in scorer.score(entrant, game.seed)]
         extra = {"levels": _levels(request.levels, scores, scorer, game)} if request.levels else {}
-    return game.document("evaluation", [_result(score, scores) for score in scores]) | extra
+    measured = {score.model for score in scores}
+    left_out = dict.fromkeys(model.label for entrant in entrants for model in entrant.models if model not in measured)
+    results = [_result(score, scores) for score in scores]
+    return game.document("evaluation", results) | {"left_out": list(left_out)} | extra
 
 
 class Scorer:
@@ -70,15 +74,17 @@ class Scorer:
                 entrant.label,
                 is_cast=lambda played: set(entrant.models) <= set(played.models.values()),
             )
-        absent = [model for model in entrant.models if model not in played.models.values() and played.complete]
-        if len(absent) == len(entrant.models):
-            raise refusal(absent[0], arena.brains.values())
-        for model in absent:
-            self._game.warn_once(f"The game has no agents for {model.label}, so it is left out.")
+        if played.complete and set(entrant.models).isdisjoint(played.models.values()):
+            raise refusal(entrant.models[0], arena.brains.values())
         parts: dict[tuple[Model, str], list[Sample]] = {}
         for key, model in played.models.items():
             if model in entrant.models and played.samples[key].ended():
                 parts.setdefault((model, arena.brains[key].behavior), []).append(played.samples[key])
+        if played.complete and not parts:
+            raise UserError(f"The agents of {entrant.label} left the game without ending an episode. Call EndEpisode.")
+        for model in entrant.models:
+            if played.complete and all(model is not measured for measured, _ in parts):
+                self._game.warn_once(f"No agent finished an episode with {model.label}, so it is left out.")
         if len({brain.team for brain in arena.brains.values()}) > 1:
             self._game.warn_once(
                 "The game has several teams, and a return depends on the opponent. If they play against each other, "

@@ -34,12 +34,23 @@ def evaluate(argv: Sequence[str]) -> int:
     flags, options = parse(parser, argv)
     if flags.min_reward is not None and flags.export_levels:
         parser.error("--export-levels also plays weak checkpoints, which --min-reward would fail. Run them apart.")
-    code, results = _measure("fastagents.evaluation.returns:evaluate", flags, options)
-    if code:
-        return code
-    below = [one for one in results if flags.min_reward is not None and one["mean"] < flags.min_reward]
+    code, document = _measure("fastagents.evaluation.returns:evaluate", flags, options)
+    return code if code or flags.min_reward is None else _verdict(document, flags.min_reward)
+
+
+def _verdict(document: dict[str, Any], least: float) -> int:
+    """A model passes only if it has played all its episodes."""
+    results = document["results"]
+    if unmeasured := [*document["left_out"], *(one["model"] for one in results if not one["complete"])]:
+        logger.error(
+            "--min-reward cannot judge %s, for which the game did not play enough episodes. Check that its agents are "
+            "in the scene, or name only the other models.",
+            ", ".join(unmeasured),
+        )
+        return FAILED
+    below = [one for one in results if one["mean"] < least]
     for one in below:
-        logger.error("%s scored %.6g, which is below --min-reward %g.", one["model"], one["mean"], flags.min_reward)
+        logger.error("%s scored %.6g, which is below --min-reward %g.", one["model"], one["mean"], least)
     return BELOW if below else 0
 
 
@@ -54,8 +65,8 @@ def tournament(argv: Sequence[str]) -> int:
     return _measure("fastagents.evaluation.tournament:tournament", *parse(parser, argv))[0]
 
 
-def _measure(function: str, flags: argparse.Namespace, options: RunOptions) -> tuple[int, list[dict[str, Any]]]:
-    """Prints the function's document, or logs why there is none. Returns an exit code and the results."""
+def _measure(function: str, flags: argparse.Namespace, options: RunOptions) -> tuple[int, dict[str, Any]]:
+    """Prints the function's document, or logs why there is none. Returns an exit code and the document."""
     with redirect_stdout(sys.stderr if flags.json else sys.stdout):
         console.configure(debug=options.debug)
         try:
@@ -63,17 +74,17 @@ def _measure(function: str, flags: argparse.Namespace, options: RunOptions) -> t
             document: dict[str, Any] = pkgutil.resolve_name(function)(request)
         except UserError as error:
             logger.error("%s", error)
-            return FAILED, []
+            return FAILED, {}
         except Exception:  # Python would exit with 1, which a CI job takes for a weak model
             logger.exception("The models could not be measured.")
-            return FAILED, []
+            return FAILED, {}
     print(json.dumps(document, indent=2) if flags.json else tables.render(document))
     try:
         if flags.save and document["results"]:
             logger.info("Saved as %s.", ", ".join(map(str, save(document, options.checkpoint_settings.results_dir))))
     except UserError as error:
         logger.error("%s", error)
-        return FAILED, []
+        return FAILED, {}
     if not document["complete"]:
-        return STOPPED, []
-    return FAILED if flags.export_levels and not document["levels"] else 0, document["results"]
+        return STOPPED, document
+    return FAILED if flags.export_levels and not document["levels"] else 0, document
