@@ -14,7 +14,7 @@ from typing import TypeVar
 from optuna.trial import FrozenTrial, Trial
 
 from fastagents.commands.tune.runner import Curve, Outcome, Runner
-from fastagents.commands.tune.study import Study, is_own
+from fastagents.commands.tune.study import Study, is_own, run_name
 from fastagents.commands.tune.template import Template, show
 from fastagents_comms.errors import UserError
 
@@ -113,7 +113,7 @@ class Search:
             reported.update(new)
             return bool(new) and not is_own(trial) and trial.should_prune()
 
-        return self._run(trial, f"trial-{trial.number}", 2 * trial.number, is_hopeless)
+        return self._run(trial, run_name(trial), 2 * trial.number, is_hopeless)
 
     def _run(
         self, trial: Trial | FrozenTrial, name: str, seed: int, is_hopeless: Callable[[Curve], bool] | None = None
@@ -141,7 +141,8 @@ class Search:
         done = self._study.finals
         for repeat, trial in itertools.product(range(self._budget.seeds), finalists):
             if done.get(trial.number, {}).get(repeat) is None:
-                yield (trial, repeat), partial(self._run, trial, f"final-{trial.number}-{repeat + 1}", 2 * repeat + 1)
+                name = f"{run_name(trial)}-seed-{repeat + 1}"
+                yield (trial, repeat), partial(self._run, trial, name, 2 * repeat + 1)
 
     def _final_ended(self, key: tuple[FrozenTrial, int], outcome: Outcome) -> None:
         trial, repeat = key

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -25,7 +26,7 @@ _KEPT_PERCENTILE = 75  # learning curves cross, so only the lowest quarter is gi
 class Study:
     def __init__(self, folder: Path, space: Space, task: dict[str, Any], seed: int) -> None:
         """`task` holds what must stay the same for trials to be compared. A `seed` of -1 draws one."""
-        self._file, self._space, database = folder / STUDY_FILE, space, (folder / STUDY_FILE).with_suffix(".db")
+        self._folder, self._space, database = folder, space, (folder / STUDY_FILE).with_suffix(".db")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         try:
             with closing(sqlite3.connect(database)) as connection:
@@ -54,6 +55,10 @@ class Study:
         self._queue_unfinished()
 
     def close(self) -> None:
+        """Also deletes the runs that an earlier stop cut off. At the start, their processes may still be saving."""
+        for trial in self._trials(TrialState.FAIL):
+            if "error" not in trial.user_attrs:
+                shutil.rmtree(self._folder / run_name(trial), ignore_errors=True)
         self._storage.remove_session()
         self._storage.engine.dispose()
 
@@ -84,6 +89,7 @@ class Study:
         return {} if is_own(trial) else self._space.rounded(trial.params)
 
     def tell(self, trial: Trial, outcome: Outcome) -> None:
+        trial.set_user_attr("score", outcome.score)  # Optuna's value of a pruned trial is only its last summary
         if outcome.score is None:
             trial.set_user_attr("error", outcome.error)
             self._study.tell(trial, state=TrialState.FAIL)
@@ -105,7 +111,7 @@ class Study:
                 "number": trial.number,
                 "own": is_own(trial),
                 "state": {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}[trial.state.name],
-                "score": trial.value,
+                "score": trial.user_attrs["score"],
                 "values": self._space.own | self.values(trial),
                 "final_scores": list(finals.get(trial.number, {}).values()),
                 "error": trial.user_attrs.get("error"),
@@ -113,7 +119,7 @@ class Study:
             for trial in self.ended
         ]
         with warning_if_unwritten():
-            write_json(self._file, {"trials": trials, "winner": winner})
+            write_json(self._folder / STUDY_FILE, {"trials": trials, "winner": winner})
 
     def mean_duration_s(self) -> float:
         return fmean([trial.duration.total_seconds() for trial in self.ranking if trial.duration] or [0.0])
@@ -139,6 +145,10 @@ class Study:
         for trial in cut_off:
             if not is_own(trial):
                 self._study.enqueue_trial(trial.params)
+
+
+def run_name(trial: Trial | FrozenTrial) -> str:
+    return f"trial-{trial.number}"
 
 
 def is_own(trial: Trial | FrozenTrial) -> bool:

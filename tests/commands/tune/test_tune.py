@@ -132,12 +132,13 @@ def test_the_best_config_wins_and_not_the_luckiest(game):
 
 def test_a_study_goes_on_after_a_failure_and_ctrl_c_and_a_crash(game, capsys):
     def mishap(name):
+        (STUDY / name).mkdir()
         if name == "trial-1":
             raise UserError("The player crashed.")
         if name == "trial-3":
             signal.raise_signal(signal.SIGINT)
             raise KeyboardInterrupt
-        if name == "final-0-1":
+        if name == "trial-0-seed-1":
             raise MemoryError
 
     game.before_run = mishap
@@ -149,10 +150,11 @@ def test_a_study_goes_on_after_a_failure_and_ctrl_c_and_a_crash(game, capsys):
     with closing(sqlite3.connect(STUDY / "study_logs" / "study.db")) as database:
         rates = [rate for (rate,) in database.execute("select param_value from trial_params order by trial_id")]
     assert rates[3] == rates[4]
+    assert [(STUDY / f"trial-{number}").exists() for number in range(5)] == [True, True, True, False, True]
 
     game.runs, game.before_run = {}, lambda name: None
     assert tune("--trials", 5, "--finalists", 1) == 0
-    assert list(game.runs) == ["final-0-1"]
+    assert list(game.runs) == ["trial-0-seed-1"]
     assert "failed: The player crashed." in capsys.readouterr().out
 
     assert tune("--trials", 6, "--trial-steps", 100) == 1
@@ -177,7 +179,7 @@ def test_max_time_leaves_room_for_fresh_seeds_and_then_ends_the_study(game, monk
     monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: 60 * len(game.runs)))
     monkeypatch.setattr(storage.Study, "mean_duration_s", lambda _: 60)
     assert tune("--max-time", "8.5m", "--seeds", 3) == 0
-    assert [name[:5] for name in game.runs] == ["trial"] * 4 + ["final"] * 5
+    assert ["seed" in name for name in game.runs] == [False] * 4 + [True] * 5
     assert "has passed after 1 of 3 fresh seeds. To finish them, give --trials 4" in capsys.readouterr().out
     assert study()["winner"] is not None
     assert tune("--trials", 4, "--seeds", 3) == 0
