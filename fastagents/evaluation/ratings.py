@@ -70,4 +70,4 @@ class Ratings:
 
 
 def _logistic(odds: Floats) -> Floats:
-    return (1 + np.tanh(odds / 2)) / 2
+    return np.asarray((1 + np.tanh(odds / 2)) / 2)
