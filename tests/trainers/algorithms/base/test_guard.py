@@ -18,7 +18,8 @@ SPEC = vector_spec(branches=(3,))
 
 
 def make_trainer(kind, signals=("extrinsic",), **hyper):
-    hyper |= {"steps_per_update": 16, "reward_signal_steps_per_update": 16} if ALGORITHMS[kind].off_policy else {}
+    paces = ("steps_per_update", "reward_signal_steps_per_update")
+    hyper |= {key: 16 for key in paces if hasattr(ALGORITHMS[kind].hyperparameters, key)}
     chosen = settings.TrainerSettings(
         kind,
         hyperparameters=ALGORITHMS[kind].hyperparameters(batch_size=32, buffer_size=64, **hyper),
