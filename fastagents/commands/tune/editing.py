@@ -32,7 +32,8 @@ def with_value(text: str, keys: Keys, value: Any) -> str:
 
 def _descend(text: str, keys: Keys) -> tuple[yaml.Node, Keys]:
     """Returns the deepest node on the way to these keys, and the keys that it lacks."""
-    node: yaml.Node = yaml.compose(text, yaml.SafeLoader)
+    node = yaml.compose(text, yaml.SafeLoader)
+    assert node is not None
     while keys and (child := _child(node, keys[0])):
         node, keys = child, keys[1:]
     return node, keys

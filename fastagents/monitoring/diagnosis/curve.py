@@ -100,7 +100,7 @@ class Curve:
         returns, rewarded = ended.reward + ended.group_reward, ended.last_reward > 0
         columns = (np.ones(len(ended)), returns, returns**2, ended.reward, ended.length, ended.last_reward)
         stretch = np.searchsorted(self._bounds, ended.episode, side="right") - 1
-        for index, column in enumerate((*columns, ended.decided & ~rewarded, ended.decided & rewarded), 2):
+        for index, column in enumerate(np.stack([*columns, ended.decided & ~rewarded, ended.decided & rewarded]), 2):
             self._sums[:, index] += np.bincount(stretch, column, len(self._sums))
         self._settled = max(self._settled, int(np.searchsorted(self._bounds, oldest_episode, side="right")) - 1)
         if self.start is None:

@@ -174,6 +174,16 @@ def test_the_users_config_is_a_finalist_even_if_its_trial_failed(game):
     ]
 
 
+def test_under_a_curriculum_a_trial_is_scored_by_playing(game):
+    lessons = "[{name: a, value: 1, completion_criteria: {behavior: Kart, threshold: 9}}, {name: b, value: 2}]"
+    Path("kart.yaml").write_text(
+        f"{CONFIG}environment_parameters: {{wall: {{curriculum: {lessons}}}}}", encoding="utf-8"
+    )
+    game.luck = {"trial-0": 10}  # as for a run that has stayed in an easy lesson
+    assert tune("--trials", 1) == 0
+    assert study()["trials"][0]["score"] == -2
+
+
 def test_max_time_leaves_room_for_fresh_seeds_and_then_ends_the_study(game, monkeypatch, capsys):
     """Each run takes a minute on a made-up clock."""
     monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: 60 * len(game.runs)))
