@@ -68,11 +68,15 @@ def _play(referee: Referee, entrants: Sequence[Entrant], roles: Sequence[frozens
         raise UserError("All the models play the same team. Name a model of the other team too, or a whole run.")
     matches: list[Match] = []
     total, each_side = games * len(entrants) / 2, games / 4 / _PAIRINGS
+    least = _LEAST_PAIRINGS * len(entrants)
+    all_meet = len(set(map(frozenset, pairs))) <= least  # a small field gets a whole win table
     for pairing in itertools.count():
         played = sum(match.games for match in matches)
-        if played >= total and pairing >= min(_LEAST_PAIRINGS * len(entrants), len(pairs) // 2):
+        met = {(match.first, match.second) for match in matches}
+        unmet = [pair for pair in pairs if pair not in met] if all_meet else []
+        if played >= total and not unmet and (all_meet or pairing >= least):
             break
-        pair = Ratings(roles, matches).most_telling(pairs, played / pairing if pairing else 2 * each_side)
+        pair = Ratings(roles, matches).most_telling(unmet or pairs, played / pairing if pairing else 2 * each_side)
         title = f"After {played:,.0f} of about {total:,.0f} games, pairing {pairing + 1}"
         for first, second in (sides for sides in (pair, pair[::-1]) if sides in pairs):
             if (result := referee.match(entrants[first], entrants[second], each_side, title)) is None:

@@ -51,6 +51,11 @@ def test_30_entrants_are_rated_within_their_intervals_in_far_fewer_than_435_pair
     assert 0.88 <= np.mean(covered) < 1
 
 
+def test_in_a_small_field_everyone_meets_everyone_from_both_sides():
+    matches = _play(Dice(0), [0, 600, 1200, 1800, 2400], [BOTH] * 5, 200)
+    assert len({(match.first, match.second) for match in matches}) == 5 * 4
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "share"),
     [

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fastagents.collection.messages import SampleBatch, Stream
-from fastagents.collection.sampling import Sampler
+from fastagents.collection.sampling import StepLinker
 from fastagents.evaluation.returns import mean_return
 from fastagents.evaluation.sample import Sample
 from fastagents_comms.errors import UserError
@@ -21,13 +21,13 @@ class Feed:
 
     def __init__(self, size, max_length=1000, *, warm_up=False):
         self.sample = Sample(0, 0, size, max_length, warm_up=warm_up, whole=False)
-        self._sampler = Sampler(1.0, tag_episodes=False)
+        self._linker = StepLinker(1.0, tag_episodes=False)
 
     def add(self, rows, stream=0, closed=(), spec=None, **columns):
         columns |= dict(zip(("message", "agent_id", "done", "reward"), zip(*rows, strict=True), strict=True))
         records = make_records(len(rows), spec, stream=[stream] * len(rows), **columns)
         batch = SampleBatch(0, "B", 0, records, streams=(Stream(stream, 0, 0),), closed_streams=closed)
-        self.sample.add(self._sampler.add(batch))
+        self.sample.add(self._linker.add(batch))
 
 
 def unequal_episodes(rng, agents, *, new_ids):
