@@ -122,7 +122,7 @@ def check_auto(old, new, obs, old_obs, _):
     def values(trainer, seen, actions):
         """The online values come from the flat arrays, which the parameters must still be views of."""
         step, spec = trainer.update_step, trainer.setup.spec.action_spec
-        step.begin_update(0)
+        step.begin_update(0, 0)
         seen = step._critic_state(trainer.actor.network_body.observation_encoder(seen)[0], None, 1)[0]
         weights = step._centred(flat_actions(spec, actions[0][:, :0], actions[1])) if spec.discrete_branches else None
         networks = trainer.critics.online[0], trainer.critics.target[0]
