@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastagents.envs.game import Game
 from fastagents.envs.launching import EnvOptions, FileName
-from fastagents.envs.roster import Decisions, Roster
+from fastagents.envs.slots import AgentSlots, Decisions
 from fastagents.envs.spaces import Spaces
 
 
@@ -22,17 +22,17 @@ class GymEnv(gymnasium.Env[Any, Any]):
     def __init__(self, file_name: FileName = None, *, behavior: str | None = None, **options: Any) -> None:
         chosen = EnvOptions.for_wrapper(file_name, options)
         self.game, self.behavior = Game(chosen), behavior
-        self._roster = Roster(behavior, chosen.timeout_wait)
+        self._slots = AgentSlots(behavior, chosen.timeout_wait)
         self._needs_reset = True
         agents = len(self._begin(None).reward)
-        assert self._roster.brain is not None
+        assert self._slots.brain is not None
         if agents > 1:
             self.close()
             raise UnityEnvironmentException(
-                f"GymEnv plays one agent, but the scene has {agents} of '{self._roster.brain.behavior}'. "
+                f"GymEnv plays one agent, but the scene has {agents} of '{self._slots.brain.behavior}'. "
                 "Use VectorEnv, or ParallelEnv if they decide on demand."
             )
-        self.spaces = Spaces(self._roster.brain)
+        self.spaces = Spaces(self._slots.brain)
         self.observation_space, self.action_space = self.spaces.observation, self.spaces.action
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -45,9 +45,9 @@ class GymEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._needs_reset:
             raise gymnasium.error.ResetNeeded("Call reset() before the first step(), and after an episode has ended.")
-        self.game.answer(self.game.players[0], self._roster.by_key(*self.spaces.for_unity(action)))
+        self.game.answer(self.game.players[0], self._slots.by_key(*self.spaces.for_unity(action)))
         decisions = self._wait()
-        if ending := (decisions or self._roster).endings.get(0):
+        if ending := (decisions or self._slots).endings.get(0):
             self._needs_reset = True
             choices = sum(self.spaces.brain.spec.action_spec.discrete_branches)
             info = self._info(ending.group_reward, np.ones(choices, np.bool_))
@@ -62,7 +62,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
 
     def _begin(self, seed: int | None) -> Decisions:
         self.game.reset(seed)
-        self._roster.reset()
+        self._slots.reset()
         decisions = self._wait()
         assert decisions is not None  # no episode can end before its first decision
         return decisions
@@ -72,7 +72,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
         with self.game.closing_on_error():
             while True:
                 ((player, agents),) = self.game.receive()
-                if (decisions := self._roster.read(agents)) or self._roster.endings:
+                if (decisions := self._slots.read(agents)) or self._slots.endings:
                     return decisions
                 self.game.answer(player, {})
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastagents.envs.game import Game
 from fastagents.envs.launching import EnvOptions, FileName
-from fastagents.envs.roster import Decisions, Roster, same_spaces
+from fastagents.envs.slots import AgentSlots, Decisions, same_spaces
 from fastagents.envs.spaces import Spaces
 
 Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -31,11 +31,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
         chosen = EnvOptions.for_wrapper(file_name, options, num_envs)
         self.game, self.behavior = Game(chosen), behavior
-        self._rosters = [Roster(behavior, chosen.timeout_wait) for _ in self.game.players]
+        self._slots = [AgentSlots(behavior, chosen.timeout_wait) for _ in self.game.players]
         self._asking: list[int] = []  # the players whose agents were last returned
         with self.game.closing_on_error():
             sizes = [len(each.reward) for each in self._begin(None)]
-            first, *others = (roster.brain for roster in self._rosters if roster.brain)
+            first, *others = (slots.brain for slots in self._slots if slots.brain)
             if not all(same_spaces(first, other) for other in others):
                 raise UnityEnvironmentException(f"The players differ in the sensors or actions of '{first.behavior}'.")
         self._asking = []
@@ -62,7 +62,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def step(self, actions: Any) -> Batch:
         self._act(actions)
-        return self._batch(self._gather(len(self._rosters)))
+        return self._batch(self._gather(len(self._slots)))
 
     def step_ready(self, actions: Any) -> Batch:
         """Steps as `step` does, but returns only the agents of the players that are ready, so none waits for another.
@@ -80,9 +80,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def _begin(self, seed: int | None) -> list[Decisions]:
         self.game.reset(seed)
-        for roster in self._rosters:
-            roster.reset()
-        return self._gather(len(self._rosters))
+        for slots in self._slots:
+            slots.reset()
+        return self._gather(len(self._slots))
 
     def _act(self, actions: Any) -> None:
         if not self._asking:
@@ -93,7 +93,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         with self.game.closing_on_error():
             for index, size in zip(self._asking, sizes, strict=True):
                 own = slice(start, start := start + size)
-                self.game.answer(self.game.players[index], self._rosters[index].by_key(continuous[own], discrete[own]))
+                self.game.answer(self.game.players[index], self._slots[index].by_key(continuous[own], discrete[own]))
 
     def _gather(self, players: int) -> list[Decisions]:
         """Waits until the agents of at least this many players ask for decisions."""
@@ -101,7 +101,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         with self.game.closing_on_error():
             while len(ready) < players:
                 for player, agents in self.game.receive():
-                    if decisions := self._rosters[player.index].read(agents):
+                    if decisions := self._slots[player.index].read(agents):
                         ready[player.index] = decisions
                     else:
                         self.game.answer(player, {})
@@ -119,9 +119,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if any(part.endings for part in parts):
             final, start = np.full(len(reward), None, object), 0
             for part in parts:
-                for place, ending in part.endings.items():
-                    final[start + place] = self.spaces.observe(ending.obs)
-                    (truncated if ending.interrupted else terminated)[start + place] = True
+                for slot, ending in part.endings.items():
+                    final[start + slot] = self.spaces.observe(ending.obs)
+                    (truncated if ending.interrupted else terminated)[start + slot] = True
                 start += len(part.reward)
             ended = terminated | truncated
             info |= {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}

@@ -6,9 +6,9 @@ from fastagents.demo.scene import Behavior, Records, Scene, Sensor
 
 
 class Counter(Scene):
-    """An agent sees its seat, its age and the parameter `level`, and is paid its action.
+    """An agent sees its lane, its age and the parameter `level`, and is paid its action.
 
-    The episodes of seat s last s + 2 steps, and those of odd seats are cut off. Seat 0 comes back under a new id, and
+    The episodes of lane s last s + 2 steps, and those of odd lanes are cut off. Lane 0 comes back under a new id, and
     every episode's first record carries a stray reward. The order changes at each step, and endings travel alone.
     """
 
@@ -21,9 +21,9 @@ class Counter(Scene):
 
     def report(self):
         ending = bool(len(self.ended))
-        seats = self.asked = self.ended if ending else self.rng.permutation(self.agents)
-        obs = [np.column_stack([seats, self.age[seats]]), self.parameters.draw("level", 0, len(seats))[:, None]]
-        return [Records(0, self.ids[seats], obs, self.reward[seats], ending, (seats % 2 == 1) & ending)]
+        lanes = self.asked = self.ended if ending else self.rng.permutation(self.agents)
+        obs = [np.column_stack([lanes, self.age[lanes]]), self.parameters.draw("level", 0, len(lanes))[:, None]]
+        return [Records(0, self.ids[lanes], obs, self.reward[lanes], ending, (lanes % 2 == 1) & ending)]
 
     def act(self, actions):
         if len(self.ended):

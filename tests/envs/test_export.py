@@ -56,9 +56,9 @@ def test_stable_baselines3_is_told_of_cut_off_episodes(start):
     from fastagents.envs import SB3VecEnv
 
     env = start(SB3VecEnv, "Counter")
-    seats = env.reset()[:, 0].tolist()
-    for seat in (None, 0, 1):
+    lanes = env.reset()[:, 0].tolist()
+    for lane in (None, 0, 1):
         _, _, done, infos = env.step(np.zeros((3, 1)))
-        assert done.tolist() == [each == seat for each in seats]
-        assert [info["TimeLimit.truncated"] for info in infos] == [each == seat == 1 for each in seats]
-    assert infos[seats.index(1)]["terminal_observation"].tolist() == [1, 3, 0]
+        assert done.tolist() == [each == lane for each in lanes]
+        assert [info["TimeLimit.truncated"] for info in infos] == [each == lane == 1 for each in lanes]
+    assert infos[lanes.index(1)]["terminal_observation"].tolist() == [1, 3, 0]

@@ -37,24 +37,24 @@ def test_each_agent_keeps_its_place_with_its_rewards_endings_and_last_observatio
         env.step(env.action_space.sample())
     env = gymnasium.wrappers.vector.RecordEpisodeStatistics(env)
     obs, _ = env.reset()
-    seats, actions = obs[:, 0], np.array([[0.125], [0.25], [0.5], [-0.25], [-0.5], [7]])
-    paid, lengths = actions[:, 0].clip(-1, 1), seats + 2
+    lanes, actions = obs[:, 0], np.array([[0.125], [0.25], [0.5], [-0.25], [-0.5], [7]])
+    paid, lengths = actions[:, 0].clip(-1, 1), lanes + 2
     for step in range(1, 13):
         obs, reward, terminated, truncated, info = env.step(actions)
         ended = step % lengths == 0
         assert obs in env.observation_space
-        assert obs.tolist() == np.column_stack([seats, step % lengths, np.zeros(6)]).tolist()
+        assert obs.tolist() == np.column_stack([lanes, step % lengths, np.zeros(6)]).tolist()
         assert reward.tolist() == paid.tolist()
-        assert (terminated.tolist(), truncated.tolist()) == ([*ended & (seats != 1)], [*ended & (seats == 1)])
+        assert (terminated.tolist(), truncated.tolist()) == ([*ended & (lanes != 1)], [*ended & (lanes == 1)])
         for place in np.flatnonzero(ended):
-            assert info["final_obs"][place].tolist() == [seats[place], lengths[place], 0]
+            assert info["final_obs"][place].tolist() == [lanes[place], lengths[place], 0]
             assert info["episode"]["r"][place] == paid[place] * lengths[place]
 
     env, ids, steps = env.unwrapped, np.arange(6), np.zeros(6)
     while steps.min() < 12:
         obs, reward, _, _, info = env.step_ready(actions[ids])
         steps[ids := info["env_id"]] += 1
-        assert obs[:, :2].tolist() == np.column_stack([seats, steps % lengths])[ids].tolist()
+        assert obs[:, :2].tolist() == np.column_stack([lanes, steps % lengths])[ids].tolist()
         assert reward.tolist() == paid[ids].tolist()
     assert len(env.step(actions[ids])[0]) == 6
     with pytest.raises(envs.UnityActionException, match=r"\(6, 1\)"):

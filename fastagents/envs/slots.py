@@ -1,4 +1,4 @@
-"""Gives each agent of a player a fixed place, which is what Gymnasium's environments need."""
+"""Gives each agent of a player a fixed slot, which is what Gymnasium's environments need."""
 
 import time
 from dataclasses import dataclass
@@ -24,31 +24,31 @@ class Ending(NamedTuple):
 
 @dataclass(slots=True)
 class Decisions:
-    """Holds one row for each place. The rewards of a place whose episode has ended are those of that ending."""
+    """Holds one row for each slot. The rewards of a slot whose episode has ended are those of that ending."""
 
     obs: Observations
     reward: NDArray[np.float64]  # with the group's
     group_reward: NDArray[np.float64]
     action_mask: NDArray[np.bool_]
-    endings: dict[int, Ending]  # by place
+    endings: dict[int, Ending]  # by slot
 
 
-class Roster:
-    """Follows one behavior, with all its teams. An agent with a new id takes the place of one that has ended."""
+class AgentSlots:
+    """Follows one behavior, with all its teams. An agent with a new id takes the slot of one that has ended."""
 
     def __init__(self, behavior: str | None, timeout_s: float) -> None:
         self.brain: Brain | None = None
-        self.endings: dict[int, Ending] = {}  # by place, since the last decisions
+        self.endings: dict[int, Ending] = {}  # by slot, since the last decisions
         self._behavior = behavior
         self._size = 0  # which the first decisions fix for good
-        self._places: dict[int, int] = {}  # by id
-        self._asking: list[tuple[str, list[int]]] = []  # each key's places, in the order of its decisions
+        self._slot_of: dict[int, int] = {}  # by id
+        self._asking: list[tuple[str, list[int]]] = []  # each key's slots, in the order of its decisions
         self._others: set[str] = set()  # the keys that are not the chosen behavior's
         self._timeout_s = timeout_s
         self._deadline = 0.0  # for the first decisions after a reset
 
     def reset(self) -> None:
-        self._places, self.endings, self._deadline = {}, {}, time.monotonic() + self._timeout_s
+        self._slot_of, self.endings, self._deadline = {}, {}, time.monotonic() + self._timeout_s
 
     def read(self, agents: list[AgentRows]) -> Decisions | None:
         """Takes a message. Returns None if none of the behavior's agents asks for a decision in it."""
@@ -61,7 +61,7 @@ class Roster:
                 picks = [row for row in picks if not rows.done[row]]
             if picks:
                 asking.append((rows, picks))
-        begins = not self._places
+        begins = not self._slot_of
         if not asking:
             if begins and self._others and time.monotonic() > self._deadline:
                 raise UnityEnvironmentException(
@@ -69,9 +69,11 @@ class Roster:
                     f"The scene has {sorted(self._others)}."
                 )
             return None
-        self._seat([rows.agent_id[row] for rows, picks in asking for row in picks])
-        self._asking = [(rows.brain.key, [self._places[rows.agent_id[row]] for row in picks]) for rows, picks in asking]
-        order = np.argsort([place for _, places in self._asking for place in places])
+        self._assign([rows.agent_id[row] for rows, picks in asking for row in picks])
+        self._asking = [
+            (rows.brain.key, [self._slot_of[rows.agent_id[row]] for row in picks]) for rows, picks in asking
+        ]
+        order = np.argsort([slot for _, slots in self._asking for slot in slots])
 
         def column(arrays: list[Any]) -> NDArray[Any]:
             parts = [np.asarray(array)[picks] for array, (_, picks) in zip(arrays, asking, strict=True)]
@@ -84,14 +86,14 @@ class Roster:
         if begins:
             reward[:] = group_reward[:] = 0
         endings, self.endings = self.endings, {}
-        for place, ending in endings.items():
-            reward[place], group_reward[place] = ending.reward, ending.group_reward
+        for slot, ending in endings.items():
+            reward[slot], group_reward[slot] = ending.reward, ending.group_reward
         masks = column([rows.action_mask for rows, _ in asking])
         return Decisions(obs, reward + group_reward, group_reward, masks, endings)
 
     def by_key(self, continuous: NDArray[Any], discrete: NDArray[Any]) -> dict[str, Actions]:
-        """Takes one action for each place, and puts them in the order in which the agents asked."""
-        return {key: (continuous[places], discrete[places]) for key, places in self._asking}
+        """Takes one action for each slot, and puts them in the order in which the agents asked."""
+        return {key: (continuous[slots], discrete[slots]) for key, slots in self._asking}
 
     def _is_own(self, brain: Brain) -> bool:
         if self._behavior is not None and self._behavior not in (brain.key, brain.behavior):
@@ -107,17 +109,17 @@ class Roster:
 
     def _note_endings(self, rows: AgentRows) -> None:
         for row, agent in enumerate(rows.agent_id):
-            if rows.done[row] and agent in self._places:
+            if rows.done[row] and agent in self._slot_of:
                 obs = tuple(sensor[row] for sensor in rows.obs)
                 ending = Ending(obs, rows.reward[row], rows.group_reward[row], rows.interrupted[row])
-                self.endings.setdefault(self._places[agent], ending)
+                self.endings.setdefault(self._slot_of[agent], ending)
 
-    def _seat(self, ids: list[int]) -> None:
+    def _assign(self, ids: list[int]) -> None:
         self._size = self._size or len(ids)
         present = set(ids)
-        if present == self._places.keys() and len(ids) == self._size:
+        if present == self._slot_of.keys() and len(ids) == self._size:
             return
-        free = [place for agent, place in self._places.items() if agent not in present]
+        free = [slot for agent, slot in self._slot_of.items() if agent not in present]
         if len(present) != len(ids) or len(ids) != self._size or not self.endings.keys() >= set(free):
             assert self.brain is not None
             how = f"{len(ids)} asked" if len(ids) != self._size else "others asked"
@@ -125,8 +127,8 @@ class Roster:
                 f"The agents of '{self.brain.behavior}' do not all decide at every step: first {self._size} asked, and "
                 f"then {how}. {_OTHER_CLASSES} for decisions on demand and for agents that come and go."
             )
-        places = iter(sorted(free) if self._places else range(self._size))
-        self._places = {agent: self._places[agent] if agent in self._places else next(places) for agent in ids}
+        slots = iter(sorted(free) if self._slot_of else range(self._size))
+        self._slot_of = {agent: self._slot_of[agent] if agent in self._slot_of else next(slots) for agent in ids}
 
 
 def same_spaces(one: Brain, other: Brain) -> bool:
