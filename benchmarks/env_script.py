@@ -1,13 +1,12 @@
 """A user's script for the low-level API, which runs under ML-Agents or fastagents by changing only its imports.
 
-    python env_script.py LIBRARY PLAYER SCENE PORT speed SECONDS
+    python env_script.py LIBRARY PLAYER SCENE PORT speed SECONDS FILE
     python env_script.py LIBRARY PLAYER SCENE PORT record STEPS FILE
 
-`speed` prints the decisions a second. `record` saves everything that the script was shown.
+`speed` saves the decisions a second. `record` saves everything that the script was shown.
 """
 
 import importlib
-import json
 import sys
 import time
 from typing import Any
@@ -21,7 +20,7 @@ IMPORTS = {
 WARM_UP = 100  # steps
 
 
-def speed(env: Any, seconds: float) -> dict[str, float]:
+def speed(env: Any, seconds: float) -> dict[str, Any]:
     def step() -> int:
         decisions, _ = env.get_steps(name)
         env.set_actions(name, spec.action_spec.random_action(len(decisions)))
@@ -58,14 +57,14 @@ def record(env: Any, steps: int) -> dict[str, Any]:
     return seen
 
 
-def main(library: str, player: str, scene: str, port: str, task: str, amount: str, file: str = "") -> None:
+def main(library: str, player: str, scene: str, port: str, task: str, amount: str, file: str) -> None:
     np.random.seed(0)
     environment, channels = map(importlib.import_module, IMPORTS[library])
     arguments, stats = ["--scene", scene], channels.StatsSideChannel()
     env = environment.UnityEnvironment(player, 0, int(port), seed=3, additional_args=arguments, side_channels=[stats])
     env.reset()
     if task == "speed":
-        print(json.dumps(speed(env, float(amount))))
+        np.savez(file, **speed(env, float(amount)))
     else:
         np.savez(file, **record(env, int(amount)))
     env.close()

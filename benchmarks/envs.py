@@ -37,10 +37,14 @@ class Setup:
     port: int
     seconds: float
 
-    def script(self, scene: str, *task: object, ours: bool) -> bytes:
+    def script(self, scene: str, *task: object, ours: bool) -> dict[str, Any]:
         python, library = (sys.executable, "fastagents") if ours else (self.peer_python, "mlagents")
         command = [python, Path(__file__).with_name("env_script.py"), library, self.player, scene, self.port, *task]
-        return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "result.npz")
+            subprocess.run(list(map(str, [*command, file])), check=True, stdout=subprocess.DEVNULL)
+            with np.load(file) as arrays:
+                return dict(arrays)
 
     def vector(self, method: str, players: int, seconds: float, *arguments: str) -> dict[str, float]:
         rng = np.random.default_rng(0)
@@ -62,8 +66,8 @@ def one(setup: Setup) -> None:
     """Takes turns between the libraries, so that a slow minute of the machine meets them all."""
     seconds = setup.seconds / 3
     racers: dict[str, Callable[[], dict[str, float]]] = {
-        "`mlagents_envs.UnityEnvironment`": lambda: json.loads(setup.script("ball", "speed", seconds, ours=False)),
-        "`UnityEnvironment`": lambda: json.loads(setup.script("ball", "speed", seconds, ours=True)),
+        "`mlagents_envs.UnityEnvironment`": lambda: setup.script("ball", "speed", seconds, ours=False),
+        "`UnityEnvironment`": lambda: setup.script("ball", "speed", seconds, ours=True),
         "`VectorEnv.step`": lambda: setup.vector("step", 1, seconds),
     }
     rounds = [{name: race() for name, race in racers.items()} for _ in range(ROUNDS)]
@@ -102,13 +106,7 @@ def counted_speed(folder: Path) -> float:
 
 def equal(setup: Setup) -> None:
     for scene in ("ragged", "visual", "coop"):
-        shown: list[dict[str, Any]] = []
-        for ours in (False, True):
-            with tempfile.TemporaryDirectory() as folder:
-                setup.script(scene, "record", 200, file := Path(folder, "seen.npz"), ours=ours)
-                with np.load(file) as arrays:
-                    shown.append(dict(arrays))
-        theirs, own = shown
+        theirs, own = (setup.script(scene, "record", 200, ours=ours) for ours in (False, True))
         if differing := [key for key in theirs | own if not np.array_equal(theirs.get(key, ()), own.get(key, 0))]:
             sys.exit(f"On {scene}, {len(differing)} of {len(theirs)} arrays differ, first '{differing[0]}'.")
         print(f"On {scene}, all {len(theirs):,} arrays are equal.", flush=True)
