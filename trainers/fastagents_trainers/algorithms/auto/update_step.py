@@ -30,7 +30,10 @@ NOISE_HALF_LIFE = 10_000  # steps of the game, in which the noise goes half way 
 COEFFICIENT_RATE = 0.01
 TEMPERATURE = 0.006  # of discrete choices
 INERTIA = 0.5  # how much of its own log-probabilities a discrete policy keeps, which averages the critic's noise
+MOST_ENTROPY = 0.2  # of a random choice's; where choices are nearly as good, the critic's noise would keep it higher
+SHARPENING_RATE = 0.02
 
+_MOST_SHARPENING = 3.0
 _LOG_COEFFICIENT_RANGE = (log(1e-6), 0.0)
 
 
@@ -58,6 +61,9 @@ class UpdateStep:
         self._encoder_adam = adam(encoding, rate * ENCODER_RATE, device) if encoding else None
         self.log_coefficient = torch.full((), log(FIRST_ENTROPY_COEFFICIENT), device=device)
         self._log_noise = torch.full((), log(TARGET_NOISE), device=device)
+        self.sharpening = torch.zeros((), device=device)  # the weight of a discrete policy's entropy in its loss
+        self._most_entropy = torch.ones((), device=device)
+        self._random_entropy = sum(map(log, branches)) or 1.0
         self._uniform = torch.tensor([1 / size for size in branches for _ in range(size)], device=device)
         head = actor.action_model.discrete
         self._slots = head.exists.flatten().nonzero()[:, 0] if head is not None and head.uneven else None
@@ -77,7 +83,9 @@ class UpdateStep:
 
         `age` is how many steps of the game the actor has learnt from.
         """
-        self._log_noise.fill_(log(TARGET_NOISE + (FIRST_NOISE - TARGET_NOISE) * 0.5 ** (age / NOISE_HALF_LIFE)))
+        youth = 0.5 ** (age / NOISE_HALF_LIFE)
+        self._log_noise.fill_(log(TARGET_NOISE + (FIRST_NOISE - TARGET_NOISE) * youth))
+        self._most_entropy.fill_(MOST_ENTROPY + (1 - MOST_ENTROPY) * youth)
         self.online.values.mul_((1 - self._rate * WEIGHT_DECAY) ** gradient_steps)
         self.online.refresh()
         self._target.refresh()
@@ -178,11 +186,14 @@ class UpdateStep:
                 self.log_coefficient.clamp_(*_LOG_COEFFICIENT_RANGE)
             losses.append(-torch.addcmul(action * slope, entropy, self.log_coefficient.exp()).sum(1))
         if heads.discrete is not None and log_probs is not None:
+            entropy = -(log_probs.exp() * log_probs).sum((1, 2))
             with torch.no_grad():
+                excess = mean_of_real(entropy, batch.real) / self._random_entropy - self._most_entropy
+                self.sharpening.add_(excess, alpha=SHARPENING_RATE).clamp_(0, _MOST_SHARPENING)
                 advantages = (outputs.view(len(state), critics.signals, -1)[:, :, 1:] * importance[:, None]).sum(1)
                 # A masked choice stays out, because its log-probability is hugely negative.
                 wanted = torch.add(heads.discrete.by_branch(advantages) / TEMPERATURE, log_probs, alpha=INERTIA)
-            losses.append(-(wanted.softmax(2) * log_probs).sum((1, 2)) * (TEMPERATURE / (1 - INERTIA)))
+            losses.append((self.sharpening * entropy - (wanted.softmax(2) * log_probs).sum((1, 2))) * (2 * TEMPERATURE))
         self._actor_adam.zero_grad()
         mean_of_real(losses[0] if len(losses) == 1 else losses[0] + losses[1], batch.real).backward()
         self._actor_adam.step()
