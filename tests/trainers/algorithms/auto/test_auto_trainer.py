@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,13 @@ from fastagents_trainers.algorithms.auto.settings import adapt
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.registry import default_settings
 from fastagents_trainers.data.assembly import Assembler
-from fastagents_trainers.settings import CloningSettings, GAILSettings, RewardSignalSettings, SelfPlaySettings
+from fastagents_trainers.settings import (
+    CloningSettings,
+    GAILSettings,
+    RewardSignalSettings,
+    RNDSettings,
+    SelfPlaySettings,
+)
 from made_records import make_records, vector_spec
 from recordings import recording, saved_and_loaded
 from replay_games import Noise, make_trainer, tensors_of
@@ -93,6 +100,34 @@ def test_a_resume_keeps_every_tensor_and_waits_for_a_wider_buffer(tmp_path):
     assert not game.update(100) and "Losses/Value Loss" in game.update(100)
 
 
+def test_a_resume_with_another_reward_signal_leaves_the_actor_to_wait_for_its_critics(tmp_path):
+    first = make_trainer("auto", SPEC, PINNED)
+    Noise(first).update(100)
+    signals = {"extrinsic": RewardSignalSettings(), "rnd": RNDSettings()}
+    second = make_trainer("auto", SPEC, PINNED, reward_signals=signals)
+    state.load(second.modules(), saved_and_loaded(state.save(first.modules())))
+    second.load_extra_state(first.extra_state())
+    second.start(100, tmp_path)
+    Noise(second).update(250)
+    assert second.gradient_steps
+    assert_close(second.weights(), first.weights())
+
+
+def test_a_grown_actor_decides_between_choices_that_are_equally_good():
+    def entropy(age):
+        spec = vector_spec(branches=(3,))
+        trainer = make_trainer("auto", spec, {"steps_per_update": 2, "learning_rate": 0.01})
+        trainer.load_extra_state({"age": age})
+        trainer.critics.deviation.fill_(1e3)  # no difference between the choices counts beside this
+        trainer.start(0, Path("nowhere"))
+        records = make_records(200, spec, reward=np.zeros(200))
+        learn(trainer, *[records] * 8)
+        obs, choices = torch.from_numpy(records.obs[0]), torch.from_numpy(records.discrete)
+        return trainer.actor.evaluate([obs], None, torch.zeros(200, 0), choices).entropy.mean()
+
+    assert entropy(1e6) < 0.7 * entropy(1)
+
+
 def test_new_critics_leave_a_trained_actor_alone_at_first():
     trainer = make_trainer("auto", SPEC, PINNED)
     trainer.load_extra_state({})
@@ -126,7 +161,7 @@ def test_the_buffer_shrinks_to_the_memory(monkeypatch):
 
 @pytest.mark.parametrize(
     ("game_ms", "gradient_ms", "players", "expected"),
-    [(0.1, 3.5, 1, 5), (2.5, 4, 1, 2), (100, 4, 1, 1), (0.1, 500, 1, 32), (0.1, 3.5, 4, 20)],
+    [(0.1, 4, 1, 5), (2.5, 4, 1, 2), (100, 4, 1, 1), (0.1, 500, 1, 32), (0.1, 4, 4, 20)],
     ids=["fast game", "slow game", "upper bound", "lower bound", "four players"],
 )
 def test_the_pace_follows_the_game_and_the_machine(game_ms, gradient_ms, players, expected, caplog):

@@ -26,12 +26,12 @@ class WeightAverage:
         with torch.no_grad():
             averages = [weight.clone() for weight in self._weights]
             for weight, lead in zip(self._weights, self._leads, strict=True):
-                weight += lead
+                weight.add_(lead)
         yield
         with torch.no_grad():
             for weight, average, lead in zip(self._weights, averages, self._leads, strict=True):
                 torch.sub(weight, average, out=lead).mul_(1 - AVERAGING_RATE)
-                weight -= lead
+                weight.sub_(lead)
             is_sound = torch.stack([lead.isfinite().all() for lead in self._leads]).all()
             for lead in self._leads:
                 lead.masked_fill_(~is_sound, 0)  # the run undoes such an update

@@ -39,6 +39,7 @@ _LONGEST_ROUND = 1024
 _WARM_UP = 1500  # steps before a new policy learns
 _WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fewer steps than this
 _CRITIC_HEAD_START = 1000  # gradient steps before new critics may change a trained actor
+_AGE_OF_OTHERS = 1e6  # an actor of another algorithm counts as grown, and explores little
 _KEPT_FROM_LAST_LESSON = 20_000  # steps, until the new lesson has as many of its own
 _LEAST_SEQUENCES = 16  # in a minibatch, with memory
 _SIGNAL_REPLAYS = 4  # how often curiosity, RND and GAIL learn from each step
@@ -68,7 +69,8 @@ class AutoTrainer(ReplayTrainer):
         self._moments: tuple[Tensor, Tensor] | None = None  # the mean and variance of the last update's targets
         self._first_reward: float | None = None
         self._rewards_differ = bool(self.rewards.learning)
-        self._is_trained = False  # whether the actor came from a checkpoint
+        self._age = 0.0  # the steps of the game that the actor has learnt from, in all its runs
+        self._is_trained = False  # whether the actor had learnt before this process
         self._actor_starts_at = 0  # in `gradient_steps`
         self._lesson_began_at: int | None = None  # in `steps_seen`
         self._collecting_since = math.inf
@@ -92,9 +94,7 @@ class AutoTrainer(ReplayTrainer):
     def start(self, step: int, resumed_from: Path | None) -> None:
         has_critics = bool(self.critics.deviation.all())
         self._rewards_differ |= has_critics
-        if resumed_from is not None:
-            self._is_trained = has_critics  # or else it stopped before it had begun to learn
-        elif self._is_trained:
+        if self._is_trained and (resumed_from is None or not has_critics):
             self._actor_starts_at = _CRITIC_HEAD_START
         super().start(step, resumed_from)
         if not len(self.buffer):
@@ -129,6 +129,7 @@ class AutoTrainer(ReplayTrainer):
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
             if self._rewards_differ and (count := self.pace.take(len(slots))):
+                self._age += len(slots)
                 with self._average.learning():
                     report |= self._train(count)
                 self.pace.note_learning(count, time.perf_counter() - began)
@@ -169,19 +170,20 @@ class AutoTrainer(ReplayTrainer):
     def modules(self) -> dict[str, nn.Module | Adam]:
         return {
             "Policy": self.actor,
-            "Optimizer:auto_critics": self.critics,
+            "Module:auto_critics": self.critics,  # its shape follows the reward signals, which may come and go
             **self.update_step.optimizers(),
             **self.signal_modules(),
         }
 
     def extra_state(self) -> dict[str, Any]:
-        return super().extra_state() | {"log_entropy_coefficient": self.update_step.log_coefficient}
+        return super().extra_state() | {"age": self._age} | self.update_step.coefficients()
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         super().load_extra_state(state)
-        self._is_trained = True
-        if "log_entropy_coefficient" in state:
-            self.update_step.log_coefficient.copy_(state["log_entropy_coefficient"])
+        self._age = state.get("age", _AGE_OF_OTHERS)
+        self._is_trained = self._age > 0
+        for name, coefficient in self.update_step.coefficients().items():
+            coefficient.copy_(state.get(name, coefficient))
 
     @cached_property
     def useful_threads(self) -> int:
@@ -209,7 +211,7 @@ class AutoTrainer(ReplayTrainer):
         mean, variance = self._moments or (critics.mean.clone(), critics.deviation.square())
         critics.rescale(mean, variance, self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
-        self.update_step.begin_update(count, math.inf if self._is_trained else self.steps_seen)
+        self.update_step.begin_update(count, self._age)
         for rows, batch, returns in self._minibatches(count):
             number = self.gradient_steps + taken
             is_second = number % 2 == 1

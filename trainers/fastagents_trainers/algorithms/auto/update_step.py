@@ -26,7 +26,7 @@ ENCODER_RATE = 0.5  # of the learning rate, for convolutions, attention and the 
 FIRST_ENTROPY_COEFFICIENT = 0.05
 TARGET_NOISE = 0.15  # the deviation of a continuous action, which the entropy coefficient is tuned to keep
 FIRST_NOISE = 0.45  # with less, a new agent keeps the first gait that it finds
-NOISE_HALF_LIFE = 10_000  # steps of the game, in which the noise goes half way to its target
+HALF_LIFE = 10_000  # steps of the game, in which exploration goes half way to its target
 COEFFICIENT_RATE = 0.01
 TEMPERATURE = 0.006  # of discrete choices
 INERTIA = 0.5  # how much of its own log-probabilities a discrete policy keeps, which averages the critic's noise
@@ -34,6 +34,7 @@ MOST_ENTROPY = 0.2  # of a random choice's; where choices are nearly as good, th
 SHARPENING_RATE = 0.02
 
 _MOST_SHARPENING = 3.0
+_CHOICE_WEIGHT = TEMPERATURE / (1 - INERTIA)  # puts the loss of choices in the scale of values, as that of actions is
 _LOG_COEFFICIENT_RANGE = (log(1e-6), 0.0)
 
 
@@ -77,13 +78,17 @@ class UpdateStep:
         for optimizer in self.optimizers().values():
             set_rate(optimizer, rate * (ENCODER_RATE if optimizer is self._encoder_adam else 1))
 
+    def coefficients(self) -> dict[str, Tensor]:
+        """Returns the weights of the actor's loss that the steps tune."""
+        return {"log_entropy_coefficient": self.log_coefficient, "sharpening": self.sharpening}
+
     @torch.no_grad()
     def begin_update(self, gradient_steps: int, age: float) -> None:
         """Applies these steps' weight decay at once, and notes what has changed the weights since the last update.
 
         `age` is how many steps of the game the actor has learnt from.
         """
-        youth = 0.5 ** (age / NOISE_HALF_LIFE)
+        youth = 0.5 ** (age / HALF_LIFE)
         self._log_noise.fill_(log(TARGET_NOISE + (FIRST_NOISE - TARGET_NOISE) * youth))
         self._most_entropy.fill_(MOST_ENTROPY + (1 - MOST_ENTROPY) * youth)
         self.online.values.mul_((1 - self._rate * WEIGHT_DECAY) ** gradient_steps)
@@ -193,7 +198,7 @@ class UpdateStep:
                 advantages = (outputs.view(len(state), critics.signals, -1)[:, :, 1:] * importance[:, None]).sum(1)
                 # A masked choice stays out, because its log-probability is hugely negative.
                 wanted = torch.add(heads.discrete.by_branch(advantages) / TEMPERATURE, log_probs, alpha=INERTIA)
-            losses.append((self.sharpening * entropy - (wanted.softmax(2) * log_probs).sum((1, 2))) * (2 * TEMPERATURE))
+            losses.append((self.sharpening * entropy - (wanted.softmax(2) * log_probs).sum((1, 2))) * _CHOICE_WEIGHT)
         self._actor_adam.zero_grad()
         mean_of_real(losses[0] if len(losses) == 1 else losses[0] + losses[1], batch.real).backward()
         self._actor_adam.step()
