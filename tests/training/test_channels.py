@@ -6,7 +6,7 @@ import pytest
 
 import fastagents
 from fastagents.demo.channels import GAME
-from fastagents.envs import OutgoingMessage, SideChannel
+from fastagents.envs import RawBytesChannel
 from harness import behavior, free_ports
 
 PLUGIN = """
@@ -83,18 +83,25 @@ def test_data_that_nobody_reads_is_mentioned_once(bench):
     assert [str(GAME) in text for text in run.logged("WARNING")] == [True]
 
 
-class Fussy(SideChannel):
+class Fussy(RawBytesChannel):
     def on_message_received(self, msg):
-        raise KeyError(bytes(msg.get_raw_bytes()))
+        super().on_message_received(msg)
+        if msg.get_raw_bytes() == b"later":
+            raise KeyError("enough")
 
 
-def test_the_error_of_a_channel_of_train_reaches_the_caller_after_the_run_is_saved(tmp_path):
-    channel, message = Fussy(GAME), OutgoingMessage()
-    message.set_raw_bytes(b"opening")
-    channel.queue_message_to_send(message)
+def test_a_channel_of_train_sends_at_any_time_and_its_error_reaches_the_caller_after_the_save(tmp_path):
+    channel, heard = Fussy(GAME), []
+    channel.send_raw_data(b"opening")
+
+    def answer(progress):
+        heard.extend(channel.get_and_clear_received_messages())
+        if heard == [b"opening"]:
+            channel.send_raw_data(b"later")
+
     start = {"demo": True, "results_dir": tmp_path, "base_port": free_ports(), "max_steps": 10**8, "quiet": True}
-    with pytest.raises(KeyError, match="opening"):
-        fastagents.train(**start, side_channels=[channel])
+    with pytest.raises(KeyError, match="enough"):
+        fastagents.train(**start, side_channels=[channel], callback=answer)
     assert (tmp_path / "demo" / "Roller.onnx").is_file()
     with pytest.raises(fastagents.TrainingError, match="square brackets"):
         fastagents.train(**start, side_channels=channel)
