@@ -113,6 +113,15 @@ def test_a_resume_with_another_reward_signal_leaves_the_actor_to_wait_for_its_cr
     assert_close(second.weights(), first.weights())
 
 
+@pytest.mark.parametrize(("age", "rate"), [(0, 1e-3), (100_000, 5e-4), (10**9, 3e-4)])
+def test_the_learning_rate_falls_with_the_actors_age(age, rate):
+    trainer = make_trainer("auto", SPEC, PINNED)
+    trainer.load_extra_state({"age": age})
+    learn(trainer, make_records(10, SPEC))
+    rates = [adam.param_groups[0]["lr"] for adam in trainer.update_step.optimizers().values()]
+    assert rates == pytest.approx([rate, rate])
+
+
 def test_a_grown_actor_decides_between_choices_that_are_equally_good():
     def entropy(age):
         spec = vector_spec(branches=(3,))

@@ -27,7 +27,7 @@ class AutoHyperparameters:
 
     descriptions: ClassVar = {
         "steps_per_update": "Agent steps for each gradient step. Left out, it follows the game's and machine's speed.",
-        "learning_rate": "How far each gradient step changes the networks. The default seldom needs a change.",
+        "learning_rate": "How far each gradient step changes the networks at first. It seldom needs a change.",
         "batch_size": "Steps drawn from the replay buffer for each gradient step.",
         "buffer_size": "The most steps that the replay buffer remembers. It takes fewer if memory is short.",
         "save_replay_buffer": "Save the replay buffer with the run, so that --resume starts with it. It can be large.",

@@ -39,6 +39,8 @@ _LONGEST_ROUND = 1024
 _WARM_UP = 1500  # steps before a new policy learns
 _WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fewer steps than this
 _CRITIC_HEAD_START = 1000  # gradient steps before new critics may change a trained actor
+_FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
+_LEAST_RATE = 0.3  # of the first
 _AGE_OF_OTHERS = 1e6  # an actor of another algorithm counts as grown, and explores little
 _KEPT_FROM_LAST_LESSON = 20_000  # steps, until the new lesson has as many of its own
 _LEAST_SEQUENCES = 16  # in a minibatch, with memory
@@ -88,6 +90,10 @@ class AutoTrainer(ReplayTrainer):
         return min(_WARM_UP_WHEN_TRAINED if self._is_trained else _WARM_UP, self.capacity)
 
     @property
+    def learning_rate(self) -> float:
+        return self.hyper.learning_rate * max(_FULL_RATE_UNTIL / max(self._age, _FULL_RATE_UNTIL), _LEAST_RATE)
+
+    @property
     def saves_buffer(self) -> bool:
         return self.hyper.save_replay_buffer
 
@@ -124,7 +130,7 @@ class AutoTrainer(ReplayTrainer):
     def update(self, work: list[Experience], step: int) -> Report:
         began = time.perf_counter()
         self.pace.pinned = self.hyper.steps_per_update
-        self.update_step.set_rate(self.hyper.learning_rate)
+        self.update_step.set_rate(self.learning_rate)
         report, slots = self.store(work)
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
@@ -231,6 +237,7 @@ class AutoTrainer(ReplayTrainer):
         report = {tag: [value] for tag, value in zip(tags, values.tolist(), strict=True)}
         if self.setup.spec.action_spec.continuous_size:
             report["Policy/Continuous Entropy Coeff"] = [self.update_step.log_coefficient.exp().item()]
+        report["Policy/Learning Rate"] = [self.learning_rate]
         return report | {"Losses/Value Loss": loss.tolist(), "Policy/Steps Per Update": [self.pace.steps_per_update]}
 
     def _minibatches(self, count: int) -> Iterator[tuple[Tensor, ReplayBatch, Returns]]:
