@@ -128,6 +128,46 @@ def test_captured_updates_equal_eager_ones(case, monkeypatch, caplog):
         assert_close(plain, eager, rtol=1e-3, atol=1e-4)
 
 
+@pytest.fixture
+def quick_auto(monkeypatch):
+    monkeypatch.setattr("fastagents_trainers.algorithms.auto.trainer._WARM_UP", 50)
+    monkeypatch.setattr("fastagents_trainers.algorithms.auto.trainer.has_fast_bfloat16", lambda _: False)
+
+
+def after_learning(kind, smoothness, reward_scale=1, network=()):
+    """Returns a shaken policy's changes on the random observations that it has learnt from."""
+    hyper = {"learning_rate": 0.02, "steps_per_update": 4}
+    trainer, records = make_trainer(kind, HYBRID, hyper, network), make_records(161, HYBRID, 6 if network else 0)
+    trainer.smoothness = smoothness
+    shaken(trainer.actor)
+    trainer.add(Assembler().add(replace(records, reward=records.reward * reward_scale)))
+    trainer.update(trainer.take(), 160)
+    obs, allowed = torch.from_numpy(records.obs[0]), torch.ones(160, 5, dtype=torch.bool)
+    memory = torch.zeros(160, 6) if network else None
+    pairs = Pairs((obs[:-1],), (obs[1:],), allowed, shares(torch.zeros(160), None), memory, 1)
+    return action_changes(trainer.actor, pairs).detach()
+
+
+@pytest.mark.parametrize(("kind", "network"), [("sac", {}), ("auto", {}), ("auto", MEMORY)])
+def test_learning_lessens_the_change_of_both_kinds_of_action(kind, network, quick_auto):
+    smooth, plain = (after_learning(kind, smoothness, network=network) for smoothness in (1, 0))
+    assert smooth[:2].sum() < plain[:2].sum()
+    assert smooth[2:].sum() < plain[2:].sum()
+
+
+def test_the_scale_of_rewards_changes_nothing_for_auto(quick_auto):
+    assert_close(after_learning("auto", 1, 1024), after_learning("auto", 1), rtol=1e-2, atol=1e-4)
+
+
+def test_the_captured_step_of_auto_is_the_eager_one(quick_auto, monkeypatch, caplog):
+    eager = after_learning("auto", 1)
+    monkeypatch.setattr(FakeRecorder, "replays", 0)
+    monkeypatch.setitem(capture.RECORDERS, "cpu", FakeRecorder)
+    assert_close(after_learning("auto", 1), eager, rtol=1e-2, atol=1e-4)
+    assert FakeRecorder.replays > 20
+    assert not caplog.messages
+
+
 @pytest.mark.parametrize("squashed", [False, True])
 def test_steadying_narrows_the_distributions_around_the_same_actions(squashed):
     torch.manual_seed(0)

@@ -21,6 +21,7 @@ from fastagents_trainers.algorithms.auto.pace import Pace
 from fastagents_trainers.algorithms.auto.returns import HORIZON, Returns, multi_step_returns
 from fastagents_trainers.algorithms.auto.settings import AutoHyperparameters
 from fastagents_trainers.algorithms.auto.update_step import UpdateStep
+from fastagents_trainers.algorithms.base.smoothness import Pairs
 from fastagents_trainers.algorithms.base.trainer import Report, Setup
 from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
 from fastagents_trainers.algorithms.off_policy.memory_budget import steps_that_fit
@@ -218,11 +219,13 @@ class AutoTrainer(ReplayTrainer):
         critics.rescale(mean, variance, self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
         self.update_step.begin_update(count, self._age)
+        self.update_step.smoothness = self.smoothness
         for rows, batch, returns in self._minibatches(count):
             number = self.gradient_steps + taken
             is_second = number % 2 == 1
             turn = number // 2 % len(critics.online) if is_second and number >= self._actor_starts_at else None
-            statistics, memory = self._step(batch, returns, is_second, turn)
+            pairs = self._pairs(rows, batch) if self.smoothness and turn is not None else None
+            statistics, memory = self._step(batch, returns, is_second, turn, pairs)
             if memory is not None:
                 self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
             totals, taken = totals + statistics, taken + 1
@@ -239,6 +242,10 @@ class AutoTrainer(ReplayTrainer):
             report["Policy/Continuous Entropy Coeff"] = [self.update_step.log_coefficient.exp().item()]
         report["Policy/Learning Rate"] = [self.learning_rate]
         return report | {"Losses/Value Loss": loss.tolist(), "Policy/Steps Per Update": [self.pace.steps_per_update]}
+
+    def _pairs(self, rows: Tensor, batch: ReplayBatch) -> Pairs:
+        """Without memory, the batch's next observations lie up to `HORIZON` steps ahead, so it is gathered anew."""
+        return (batch if self.actor.memory_size else self.buffer.gather(rows)).pairs()
 
     def _minibatches(self, count: int) -> Iterator[tuple[Tensor, ReplayBatch, Returns]]:
         """Gathers several minibatches at once where they are small. Without memory, a row spans `HORIZON` steps."""

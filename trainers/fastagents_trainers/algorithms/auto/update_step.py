@@ -10,6 +10,7 @@ from torch.optim import Adam
 from fastagents_trainers.algorithms.auto.fused import FlatNetworks
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.returns import Returns
+from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ENTROPY, Pairs, action_changes
 from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
 from fastagents_trainers.networks import Actor, Memory, adam, flat_actions
 from fastagents_trainers.networks.continuous import log_tanh_slope
@@ -65,6 +66,7 @@ class UpdateStep:
         self.sharpening = torch.zeros((), device=device)  # the weight of a discrete policy's entropy in its loss
         self._most_entropy = torch.ones((), device=device)
         self._random_entropy = sum(map(log, branches)) or 1.0
+        self.smoothness = 0.0
         self._uniform = torch.tensor([1 / size for size in branches for _ in range(size)], device=device)
         head = actor.action_model.discrete
         self._slots = head.exists.flatten().nonzero()[:, 0] if head is not None and head.uneven else None
@@ -95,7 +97,9 @@ class UpdateStep:
         self.online.refresh()
         self._target.refresh()
 
-    def __call__(self, batch: ReplayBatch, returns: Returns, moves_targets: bool, turn: int | None) -> Outcome:
+    def __call__(
+        self, batch: ReplayBatch, returns: Returns, moves_targets: bool, turn: int | None, pairs: Pairs | None = None
+    ) -> Outcome:
         """`turn` is the critic that the actor follows in this step, or None to leave the actor alone."""
         encoding, goals = self._encoder.forward(batch.obs)
         state, critic_memory = self._critic_state(encoding, batch.critic_memory, batch.length)
@@ -106,7 +110,10 @@ class UpdateStep:
             self._target.values.lerp_(self.online.values, TARGET_RATE)
             self._target.refresh()
         if turn is not None:
-            self._train_actor(batch, encoding.detach(), [g.detach() for g in goals], state.detach(), outputs, turn)
+            self._actor_gradient(batch, encoding.detach(), [g.detach() for g in goals], state.detach(), outputs, turn)
+            if pairs is not None:
+                self._price_of_changes(pairs).backward()
+            self._actor_adam.step()
         moments = torch.cat((target, target.square()), 1)
         moments = moments.mean(0) if batch.real is None else batch.real @ moments / batch.real.sum()
         return Outcome(torch.cat((loss[None], moments)), None if critic_memory is None else critic_memory.detach())
@@ -167,7 +174,7 @@ class UpdateStep:
         self.online.refresh()
         return (error * slope).sum(), outputs
 
-    def _train_actor(
+    def _actor_gradient(
         self, batch: ReplayBatch, encoding: Tensor, goals: list[Tensor], state: Tensor, outputs: Tensor, turn: int
     ) -> None:
         body, heads, critics = self._actor.network_body, self._actor.action_model, self._critics
@@ -201,7 +208,12 @@ class UpdateStep:
             losses.append((self.sharpening * entropy - (wanted.softmax(2) * log_probs).sum((1, 2))) * _CHOICE_WEIGHT)
         self._actor_adam.zero_grad()
         mean_of_real(losses[0] if len(losses) == 1 else losses[0] + losses[1], batch.real).backward()
-        self._actor_adam.step()
+
+    def _price_of_changes(self, pairs: Pairs) -> Tensor:
+        changes = action_changes(self._actor, pairs, trains_encoder=False)
+        size = self._actor.spec.action_spec.continuous_size
+        price = changes[:size].sum() * self.log_coefficient.exp() + changes[size:].sum() * _CHOICE_WEIGHT
+        return price * (self.smoothness * PRICE_IN_ENTROPY)
 
     def _weights(self, probabilities: Tensor) -> Tensor:
         """Returns `_centred` for a policy's probabilities, [rows, branches, widest]."""
