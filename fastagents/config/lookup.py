@@ -23,7 +23,7 @@ def settings_for(options: RunOptions, behavior_name: str) -> TrainerSettings:
             raise UserError(f"The behavior {behavior_name} uses default_settings.{'.'.join(keys)}: {problem}")
     elif options.config_path is None:
         logger.warning("No config file was given, so the behavior %s uses the default settings.", behavior_name)
-        settings = default_settings()
+        settings = default_settings("auto") if options.auto else default_settings()
     else:
         raise UserError(
             f"Unity has a behavior named {behavior_name}, but {options.config_path} lists "

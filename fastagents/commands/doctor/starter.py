@@ -9,6 +9,7 @@ import yaml
 from fastagents.commands.doctor.survey import SeenBehavior, Survey
 from fastagents.commands.doctor.wording import describe_behavior
 from fastagents.config.schema import SHIPPED
+from fastagents_trainers.algorithms.auto.settings import GAMMA
 from fastagents_trainers.settings.encoders import image_encoder
 
 _COMMENT_COLUMN = 38
@@ -33,10 +34,11 @@ def starting_config(survey: Survey) -> str:
 
 def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
     """Groups and opponents get the settings of an on-policy trainer written out, and any other game gets auto."""
-    yield from _on_policy(seen, opponents) if opponents or seen.largest_group else _auto()
+    is_on_policy = opponents or seen.largest_group
+    yield from _on_policy(seen, opponents) if is_on_policy else _auto()
     yield _line(2, "reward_signals:")
     yield _line(3, "extrinsic:")
-    yield _line(4, "gamma: 0.99", "looks about 1 / (1 - gamma) decisions ahead")
+    yield _line(4, f"gamma: {0.99 if is_on_policy else GAMMA}", "looks about 1 / (1 - gamma) decisions ahead")
     if not seen.rewarded:
         yield _line(3, "# curiosity: {strength: 0.02}", "random play found no reward; this rewards exploring")
     if opponents:

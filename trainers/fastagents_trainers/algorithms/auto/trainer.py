@@ -42,6 +42,8 @@ _WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fe
 _CRITIC_HEAD_START = 1000  # gradient steps before new critics may change a trained actor
 _FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
 _LEAST_RATE = 0.3  # of the first
+_FIRST_GAMMA = 0.99  # a new actor learns faster with this than with a larger gamma
+_FULL_GAMMA_AT = 100_000  # steps
 _AGE_OF_OTHERS = 1e6  # an actor of another algorithm counts as grown, and explores little
 _KEPT_FROM_LAST_LESSON = 20_000  # steps, until the new lesson has as many of its own
 _LEAST_SEQUENCES = 16  # in a minibatch, with memory
@@ -251,6 +253,7 @@ class AutoTrainer(ReplayTrainer):
         """Gathers several minibatches at once where they are small. Without memory, a row spans `HORIZON` steps."""
         for _, rows in self.draws(range(count), 1 if self.actor.memory_size else self.minibatches_per_gather):
             reward, discount = self.rewards.of_sequences(self.buffer, rows)
+            discount = discount.clamp(max=_FIRST_GAMMA).lerp(discount, min(self._age / _FULL_GAMMA_AT, 1.0))
             returns = multi_step_returns(reward, discount, rows[2].to(reward.device))
             if self.actor.memory_size:
                 yield rows, self.buffer.gather(rows), Returns(*(part.flatten(0, 1) for part in returns))
