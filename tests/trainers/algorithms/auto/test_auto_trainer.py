@@ -122,6 +122,15 @@ def test_the_learning_rate_falls_with_the_actors_age(age, rate):
     assert rates == pytest.approx([rate, rate])
 
 
+@pytest.mark.parametrize(("gamma", "age", "used"), [(0.9, 0, 0.9), (1, 0, 0.99), (1, 50_000, 0.995), (1, 10**6, 1)])
+def test_a_large_gamma_is_reached_as_the_actor_ages(gamma, age, used):
+    signals = {"extrinsic": RewardSignalSettings(gamma=gamma)}
+    trainer = make_trainer("auto", SPEC, {"steps_per_update": 1e9}, reward_signals=signals)
+    trainer.load_extra_state({"age": age})
+    ((_, _, returns),) = learn(trainer, make_records(300, SPEC))._minibatches(1)
+    assert returns.discount.min().item() == pytest.approx(used**3)
+
+
 def test_a_grown_actor_decides_between_choices_that_are_equally_good():
     def entropy(age):
         spec = vector_spec(branches=(3,))

@@ -24,6 +24,7 @@ class Pace:
         self._gradient_s: deque[float] = deque(maxlen=_SAMPLES)
         self._owed = 0.0
         self._announced: float | None = None
+        self._updates, self._quiet_until = 0, _SAMPLES  # on a busy machine the pace swings, so notices grow rarer
 
     @property
     def steps_per_update(self) -> float:
@@ -41,11 +42,12 @@ class Pace:
 
     def note_learning(self, gradient_steps: int, seconds: float) -> None:
         self._gradient_s.append(seconds / max(gradient_steps, 1))
-        if self.pinned is not None or len(self._gradient_s) < _SAMPLES:
+        self._updates += 1
+        if self.pinned is not None or self._updates < self._quiet_until:
             return
         now, before = self.steps_per_update, self._announced
         if before is None or max(now / before, before / now) > _NOTABLE_CHANGE:
-            self._announced = now
+            self._announced, self._quiet_until = now, 10 * self._updates
             logger.info(
                 "auto takes a gradient step for every %.1f steps, to suit this game and machine. To pin that, set "
                 "steps_per_update: %.1f under hyperparameters.",
