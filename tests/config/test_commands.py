@@ -88,6 +88,6 @@ def test_help_and_check_import_nothing_heavy():
 def test_the_docs_list_every_flag(capsys):
     with pytest.raises(SystemExit):
         parse_flags(["--help"])
-    flags = {word for word in capsys.readouterr().out.split() if word.startswith("--")}
+    flags = {word.rstrip(",") for word in capsys.readouterr().out.split() if word.startswith("--")}
     page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
     assert len(flags) > 30 and [flag for flag in flags if f"`{flag}`" not in page] == []
