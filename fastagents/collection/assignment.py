@@ -6,7 +6,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -119,8 +118,7 @@ def plan_collectors(
     options: RunOptions, players: list[PlayerPlan], plan: Plan, seed: int, parameters: bytes
 ) -> list[CollectorPlan]:
     """Deals the players out to collectors on this machine."""
-    collectors = plan_groups(options, deal(players, plan.collectors, loading_at_once(plan)), seed, parameters)
-    return [replace(collector, low_priority=plan.learner_first) for collector in collectors]
+    return plan_groups(options, deal(players, plan.collectors, loading_at_once(plan)), seed, parameters)
 
 
 def loading_at_once(plan: Plan) -> int:

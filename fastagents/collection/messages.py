@@ -66,7 +66,6 @@ class CollectorPlan:
     use_grpcio: bool = False
     holds_play: bool = False  # the editor waits for `Begin` at each Play, and is stopped if its agents have changed
     channels: frozenset[bytes] = frozenset()  # the ids of the users' side channels. With any, players await `Begin`
-    low_priority: bool = False  # for it and its players
     host: int = -1  # in a cluster, the number of the process that starts it
     pause_s: float = 0.0  # before its players start, when it replaces a lost collector
 

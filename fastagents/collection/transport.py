@@ -11,7 +11,6 @@ from typing import Any, Protocol
 from fastagents.collection.messages import CollectorLost, CollectorPlan, Command, Ended, Event, Stop
 from fastagents.monitoring.nodes import NodeStats
 from fastagents.system.children import Child
-from fastagents.system.cpu_limit import lower_priority
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _COLLECTOR_ENVIRONMENT = {**ONE_THREAD, "GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR"}
@@ -77,9 +76,6 @@ class LocalCollectors:
 
 
 def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
-    if plan.low_priority:
-        lower_priority()
-
     def receive() -> Sequence[Command]:
         try:
             commands: Sequence[Command] = pipe.recv()

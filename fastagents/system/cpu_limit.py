@@ -1,7 +1,8 @@
-"""`--cpu-limit`: keeps the trainer and its players within a share of the machine, at low priority."""
+"""`--cpu-limit` keeps the trainer and its players within a share of the machine, and priorities let them give way."""
 
 import contextlib
 import math
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -18,14 +19,31 @@ def limit_in_cores(limit: str, cores: int) -> float:
     return min(wanted, cores)
 
 
-def lower_priority() -> None:
-    """Lowers the priority of this process, and of the threads and children that it starts from now on."""
-    process = psutil.Process()
-    with contextlib.suppress(psutil.Error):
-        if sys.platform != "win32":
-            process.nice(max(_NICENESS, process.nice()))
-        elif process.nice() != psutil.IDLE_PRIORITY_CLASS:
-            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+def low_priority() -> int:
+    """Returns the system's value for a low priority, or this process's own if that is lower still."""
+    own: int = psutil.Process().nice()
+    if sys.platform != "win32":
+        own = max(_NICENESS, own)
+    elif own != psutil.IDLE_PRIORITY_CLASS:
+        own = psutil.BELOW_NORMAL_PRIORITY_CLASS
+    return own
+
+
+def set_children_priority(priority: int) -> bool:
+    """Returns whether the system allowed it. Linux and macOS let only an administrator raise a priority."""
+    allowed = True
+    for child in psutil.Process().children(recursive=True):
+        try:
+            child.nice(priority)
+            if sys.platform == "linux":  # where each thread has a priority of its own
+                for thread in child.threads():
+                    with contextlib.suppress(ProcessLookupError):
+                        os.setpriority(os.PRIO_PROCESS, thread.id, priority)
+        except (psutil.AccessDenied, PermissionError):
+            allowed = False
+        except (psutil.Error, OSError):  # it has just ended
+            continue
+    return allowed
 
 
 def pin_to_cores(cores: float) -> bool:
@@ -33,8 +51,9 @@ def pin_to_cores(cores: float) -> bool:
 
     Returns whether that alone keeps the limit. It does not for part of a core, nor on macOS, which cannot pin.
     """
-    lower_priority()
     process = psutil.Process()
+    with contextlib.suppress(psutil.Error):
+        process.nice(low_priority())
     if hasattr(process, "cpu_affinity"):
         with contextlib.suppress(psutil.Error, OSError):
             process.cpu_affinity(process.cpu_affinity()[-math.ceil(cores) :])

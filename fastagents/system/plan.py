@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import psutil
 
 from fastagents.config.hints import counted
 from fastagents.config.options import OwnSettings
+from fastagents.system.contention import allowed_cores
 from fastagents.system.cpu_limit import limit_in_cores
 
 _PLAYERS_PER_COLLECTOR = 4
@@ -25,7 +25,7 @@ class Plan:
     interop_threads: int
     most_torch_threads: int  # with overlap, the learner takes more while players have to wait for it
     cpu_limit: float | None  # in cores
-    learner_first: bool  # players that crowd the machine during updates do so at low priority
+    learner_first: bool  # players that crowd the machine during updates do so at low priority, if it is otherwise quiet
 
     def __str__(self) -> str:
         return (
@@ -60,8 +60,7 @@ def plan_for_cluster(plan: Plan, own: OwnSettings, players: int, collectors: int
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """Counts the cores that affinity and a container's quota leave to this process."""
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    cores = len(allowed_cores())
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with contextlib.suppress(OSError, ValueError):  # no such file, or the quota is "max"
             quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())

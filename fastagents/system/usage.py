@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import psutil
 
+from fastagents.system.contention import Reading, busy_seconds
+
 _MB = 2**20
 _SURVEY_S = 2.0
 _GPU_QUERY = ["--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,nounits"]
@@ -24,11 +26,16 @@ class Usage:
     trainer_mb: float = 0.0
     players_mb: float = 0.0
     machine_idle_s: float = 0.0  # of all cores together
+    allowed_busy_s: float = 0.0  # of the cores that this process may run on
     time_s: float = field(default_factory=time.perf_counter)
 
     @property
     def cpu_s(self) -> float:
         return self.learner_cpu_s + self.collectors_cpu_s + self.players_cpu_s
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.time_s, self.cpu_s, self.allowed_busy_s)
 
     def cores_since(self, first: "Usage", cores: float) -> tuple[float, float]:
         """Returns how many of these cores the run has used on average, and how many no other program has."""
@@ -48,9 +55,10 @@ class UsageMonitor:
         self._stopped = threading.Event()
         self._gpu: int | None = None
         self.gpu_samples: list[tuple[float, float]] = []  # percent busy, MB
-        self.peak = Usage()
+        self.peak = self.first = Usage()
 
     def __enter__(self) -> "UsageMonitor":
+        self.first = self.read()
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
@@ -72,9 +80,8 @@ class UsageMonitor:
                     self._cpu_s[process] = sum(process.cpu_times()[:2])
             players = sum(seconds for process, seconds in self._cpu_s.items() if self._is_player[process])
             others = sum(self._cpu_s.values()) - players
-            usage = Usage(
-                time.process_time(), others, players, memory[False] / _MB, memory[True] / _MB, psutil.cpu_times().idle
-            )
+            machine = psutil.cpu_times().idle, busy_seconds()
+            usage = Usage(time.process_time(), others, players, memory[False] / _MB, memory[True] / _MB, *machine)
             self.peak = replace(
                 usage,
                 trainer_mb=max(usage.trainer_mb, self.peak.trainer_mb),

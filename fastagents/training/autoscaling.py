@@ -1,20 +1,22 @@
 """Fits a run to its machine as it goes on: its players, its learner's threads, and its rests under `--cpu-limit`."""
 
 import logging
-import math
 import time
 
 import psutil
 
 from fastagents.collection.pool import CollectorPool
-from fastagents.config.options import OwnSettings
+from fastagents.config.options import RunOptions
 from fastagents.monitoring.meter import Totals
+from fastagents.system.contention import Contention, allowed_cores
 from fastagents.system.cpu_limit import CpuThrottle
 from fastagents.system.plan import Plan
 from fastagents.system.usage import UsageMonitor
 from fastagents.training.division import Division
 from fastagents.training.growth import Growth
+from fastagents.training.priority import PlayerPriority
 from fastagents.training.speed import SpeedMonitor
+from fastagents.training.threads import LearnerThreads
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ _RESERVED_MEMORY = 0.15  # of the machine's, for buffers that fill later and for
 class Autoscaler:
     def __init__(
         self,
-        own: OwnSettings,
+        options: RunOptions,
         plan: Plan,
         pool: CollectorPool,
         usage: UsageMonitor,
@@ -35,7 +37,7 @@ class Autoscaler:
     ) -> None:
         """A `throttle` is given only where pinning cannot keep `--cpu-limit`."""
         self.resting = False
-        self._own = own
+        self._own = own = options.fastagents
         self._plan = plan
         self._pool = pool
         self._usage = usage
@@ -45,11 +47,16 @@ class Autoscaler:
         self._division = Division(plan.cores) if own.collectors is None and own.ray is None else None
         self._grown_at = Totals()
         self._ticked = 0.0
+        cores = len(allowed_cores())
+        self._contention, self._measured = Contention(cores), usage.first.reading
+        self._priority = PlayerPriority(cores) if plan.learner_first and not plan.cpu_limit else None
+        self.threads = LearnerThreads(options, plan, self._contention)
 
     def tick(self) -> None:
         if self._speed.at_first_step is None or (now := time.monotonic()) - self._ticked < _TICK_S:
             return
         self._ticked = now
+        self._follow_other_programs()
         if self._pool.is_complete:
             if self._growth and not self._growth.done:
                 self._grow(self._growth)
@@ -59,16 +66,20 @@ class Autoscaler:
 
     def learner_threads(self, useful: int, overlap: bool) -> int:
         """With overlap, a learner that players have had to wait for gets its share of the CPU time, in cores."""
-        plan, now, first = self._plan, self._usage.peak, self._speed.at_first_step
-        if chosen := self._own.torch_threads:
-            return chosen
         if not overlap:
-            return min(useful, plan.most_torch_threads)
-        threads = plan.torch_threads
+            return self.threads.while_players_wait(useful)
+        now, first, share = self._usage.peak, self._speed.at_first_step, 0.0
         if first and now.cpu_s > first.cpu_s and self._speed.totals().learning_s:
             share = (now.learner_cpu_s - first.learner_cpu_s) / (now.cpu_s - first.cpu_s)
-            threads = max(threads, math.ceil(plan.cores * share))
-        return min(useful, threads, plan.most_torch_threads)
+        return self.threads.beside_players(useful, share)
+
+    def _follow_other_programs(self) -> None:
+        """The first measurement covers the run's start, so it is there for the first update."""
+        now = self._usage.peak.reading
+        self._contention.add(self._measured, now)
+        self._measured = now
+        if self._priority and (share := self._contention.share) is not None:
+            self._priority.follow(share, self._pool.players + len(self._pool.plans) + 1)
 
     def _advise(self, division: Division) -> None:
         """Says once that more collectors would help. A player cannot move to another without a restart."""

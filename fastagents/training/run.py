@@ -133,12 +133,10 @@ def _train(
         if advice:
             logger.warning("%s", advice)
         logger.info("Plan for %s. Players %s during updates.", plan, "keep running" if overlap else "pause")
-        if plan.learner_first:
-            logger.info("Players run at low priority, so that they do not hold the learner up.")
         curricula.announce()
         plugins = resources.enter_context(closing(Plugins(options, folder.path)))
         speed = SpeedMonitor(pool, usage, plan.cpu_limit or plan.cores)
-        autoscaler = Autoscaler(own, plan, pool, usage, speed, throttle)
+        autoscaler = Autoscaler(options, plan, pool, usage, speed, throttle)
         kind = Inference if options.checkpoint_settings.inference else Training
         loop = kind(options, folder, status, timers, curricula, pool, placement, seed)
         diagnostics = Diagnostics(options, curricula, folder.logs)

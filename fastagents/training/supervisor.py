@@ -107,6 +107,7 @@ class Supervisor:
             players_wait |= holds
         if self._behaviors:
             self._speed.note(players_wait=players_wait, resting=resting)
+            self.autoscaler.threads.note(players_wait=players_wait)
         if self._asks_for_play:
             self._asks_for_play = False
             logger.info(

@@ -6,7 +6,9 @@ import os
 import psutil
 import pytest
 
+from fastagents.system.contention import Contention
 from fastagents.training.division import Division
+from fastagents.training.supervisor import Supervisor
 from harness import behavior, wait_until
 
 ENDLESS = {"behaviors": {"Pick": behavior(max_steps=10**9)}}
@@ -59,18 +61,27 @@ def test_a_cpu_limit_pins_every_process_at_low_priority(bench):
         assert running.finish().code == 0
 
 
-@pytest.mark.parametrize(("pacing", "gives_way"), [("--overlap", True), ("--sync", False)])
-def test_players_that_crowd_an_overlapping_learner_have_another_priority(bench, pacing, gives_way):
-    usual = psutil.Process().nice()
+@pytest.mark.parametrize(
+    ("pacing", "share", "gives_way"), [("--overlap", 0, True), ("--overlap", 0.9, False), ("--sync", 0, False)]
+)
+def test_players_give_way_to_an_overlapping_learner_on_a_quiet_machine(bench, monkeypatch, pacing, share, gives_way):
+    usual, seen, stop = psutil.Process().nice(), [], Supervisor.stop
     if usual not in (0, getattr(psutil, "NORMAL_PRIORITY_CLASS", 0)):
         pytest.skip("the tests themselves run at another priority")
-    with bench.start(ENDLESS, pacing, "--torch-threads", psutil.cpu_count(), scene="Pick") as running:
-        running.wait_for("Connected new brain")
-        (player,) = [process for process in running.descendants() if "--mlagents-port" in process.cmdline()][-1:]
-        assert (player.nice() != usual) == gives_way
-        assert psutil.Process(running.process.pid).nice() == usual
-        running.interrupt()
-        assert ("at low priority" in running.finish().console) == gives_way
+    earlier = set(psutil.Process().children(recursive=True))
+
+    def look_and_stop(supervisor):
+        started = set(psutil.Process().children(recursive=True)) - earlier
+        seen.extend(process.nice() for process in started if "--mlagents-port" in process.cmdline())
+        stop(supervisor)
+
+    monkeypatch.setattr(Contention, "add", lambda contention, *_: setattr(contention, "share", share))
+    monkeypatch.setattr(Supervisor, "stop", look_and_stop)
+    config = {"behaviors": {"Pick": behavior(max_steps=600)}}
+    run = bench.learn(config, pacing, "--torch-threads", psutil.cpu_count(), scene="Pick")
+    assert {priority != usual for priority in seen} == {gives_way}
+    assert psutil.Process().nice() == usual
+    assert ("at low priority" in run.console) == gives_way
 
 
 def test_bind_warns_and_refuses_what_is_no_address(bench):
