@@ -96,7 +96,7 @@ class Wire(asyncio.Transport):
     padding=st.none() | st.integers(0, 255),
     window=st.sampled_from([1000, 65535, 1 << 24]),
     table=st.sampled_from([0, 4096]),
-    long_header=st.sampled_from([0, 30_000]),
+    long_header=st.sampled_from([0, 21_000]),  # at 13 bits a letter, the second takes three frames
     priority=st.sampled_from([{}, {"priority_weight": 9}]),
 )
 def test_replies_arrive_whole_however_the_client_cuts_pads_and_throttles(

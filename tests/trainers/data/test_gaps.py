@@ -46,7 +46,8 @@ def test_mates_share_the_reward_of_a_spoilt_record_and_never_see_it():
 def test_training_reads_the_rewards_of_spoilt_records_but_not_their_observations(kind, memory):
     def weights(seen, paid):
         network = {"normalize": True, "memory": MemorySettings(sequence_length=4, memory_size=4) if memory else None}
-        trainer = make_trainer(kind, SPEC, {"buffer_size": 64}, network)
+        pace = {"steps_per_update": 8} if ALGORITHMS[kind].off_policy else {}
+        trainer = make_trainer(kind, SPEC, {"buffer_size": 64, **pace}, network)
         assembler, rng, step = Assembler(0.9), np.random.default_rng(0), 0
         for turn in range(4):
             non_finite, done = rng.random(120) < 0.25, rng.random(120) < 0.2
