@@ -87,6 +87,10 @@ class PlayerProcess:
                 f"Cannot start '{launch.command[0]}': {error.strerror}. Check that it is a build for this system."
             ) from None
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
     def exit_code(self) -> int | None:
         return self._process.poll() if self._process else None
 

@@ -207,7 +207,7 @@ class Session:
         began = time.monotonic()
         try:
             while time.monotonic() - began < (quit_s if self._told_to_stop else call_s) and (
-                self.process.exit_code() is None if self.process else not self._told_to_stop
+                self.process.is_running if self.process else not self._told_to_stop
             ):
                 await asyncio.sleep(0.01)
         finally:

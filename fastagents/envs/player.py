@@ -37,7 +37,7 @@ class Player(Driver):
     @property
     def is_quitting(self) -> bool:
         """Says, after `dismiss`, whether the game still needs to be served."""
-        return self.process.exit_code() is None if self.process else self._awaits_stop
+        return self.process.is_running if self.process else self._awaits_stop
 
     def start(self, seed: int) -> None:
         self.session = Session(self, self._settings, (seed + self.index) % 2**31, self.process, self._name)

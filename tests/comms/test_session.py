@@ -1,6 +1,7 @@
 """A session that a caller on another thread plays through, step by step, against the built-in player."""
 
 import asyncio
+import math
 import queue
 from contextlib import closing
 
@@ -67,6 +68,7 @@ def test_a_thread_plays_step_by_step_and_the_game_ends_in_good_order(tmp_path):
                 return await asyncio.to_thread(play, session, asyncio.get_running_loop().call_soon_threadsafe)
             finally:
                 await session.end(0, PATIENCE_S)
+                await asyncio.wait_for(session.end(0, math.inf), PATIENCE_S)  # a player that is gone is not waited for
 
     with closing(Lifeline()) as lifeline:
         assert set(asyncio.run(main(Session(mailbox, GameSettings(), 1, PlayerProcess(launch, lifeline))))) == {1}
