@@ -3,7 +3,7 @@
 import pickle
 import queue
 from dataclasses import replace
-from unittest.mock import MagicMock, Mock
+from unittest.mock import Mock
 
 import pytest
 
@@ -52,8 +52,7 @@ def test_logs_follow_growth_restarts_and_moves(tmp_path):
 
 def test_a_nodes_steps_are_counted_until_the_run_stops_though_one_collector_has_ended(monkeypatch):
     from_driver, inbox = queue.SimpleQueue(), queue.SimpleQueue()
-    pipes = Mock(recv=from_driver.get), MagicMock()
-    monkeypatch.setattr("multiprocessing.get_context", lambda _: Mock(Pipe=lambda: pipes))
+    monkeypatch.setattr("fastagents.cluster.transport.Child", lambda *_: Mock(receive=from_driver.get))
     transport = ClusterCollectors(Mock(), inbox.put)
     groups = deal([PlayerPlan(worker, 0, 0, None) for worker in range(2)], 2, 1, host=0)
     pool = CollectorPool(transport, inbox, plan_groups(RunOptions(), groups, 0, b""), iter(()))

@@ -1,5 +1,6 @@
 """The window's config editing, judged by what the trainer reads afterwards."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -45,6 +46,8 @@ def edit_everything(probe, originals, folder):
             after = {keys: str(value).lower() for keys, value in settings(copy).items()}
             wanted = {keys: str(value).lower() for keys, value in before.items()} | typed
             for keys in typed:
+                if keys[-1].endswith(("_path", "_dir")):  # the trainer reads a backslash as the system's separator
+                    wanted[keys] = typed[keys].replace("\\", os.sep)
                 if keys[-1] == "even_checkpoints" and typed[keys] == "true":  # it overrules the interval
                     after.pop((*keys[:-1], "checkpoint_interval"))
                     wanted.pop((*keys[:-1], "checkpoint_interval"))
