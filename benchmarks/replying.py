@@ -1,0 +1,45 @@
+"""Measures what built-in players deliver to a trainer that only replies. Each has a process of its own to answer it."""
+
+import multiprocessing
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+from fastagents.demo import player_command
+from fastagents.envs import StatsSideChannel
+from fastagents.envs.game import Game
+from fastagents.envs.launching import EnvOptions
+
+_LOADING_S = 120
+
+
+def delivered_per_s(arguments: Sequence[str], players: int, seconds: float, base_port: int | None) -> float:
+    """Returns the steps a second of players that are started with these `arguments`, once all have loaded."""
+    context, command = multiprocessing.get_context("spawn"), [*player_command(), *arguments]
+    games = [EnvOptions(command, index, base_port, timeout_wait=_LOADING_S) for index in range(players)]
+    with context.Manager() as manager, ProcessPoolExecutor(players, context) as pool:
+        together = manager.Barrier(players, timeout=_LOADING_S)
+        jobs = [pool.submit(_reply, game, together, seconds) for game in games]
+        for failure in (job.exception() for job in jobs):
+            if failure and not isinstance(failure, threading.BrokenBarrierError):
+                raise failure
+        return sum(job.result() for job in jobs)
+
+
+def _reply(options: EnvOptions, together: threading.Barrier, seconds: float) -> float:
+    try:
+        with closing(Game(replace(options, side_channels=[StatsSideChannel()]))) as game:
+            game.reset()
+            ((player, _),) = game.receive()
+            together.wait()
+            began, steps = time.perf_counter(), 0
+            while (passed := time.perf_counter() - began) < seconds:
+                game.answer(player, {})
+                steps += sum(rows.decisions for _, agents in game.receive() for rows in agents)
+            return steps / passed
+    except Exception:
+        together.abort()
+        raise
