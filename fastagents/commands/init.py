@@ -38,7 +38,12 @@ def init(argv: Sequence[str]) -> int:
     _write(output, starting_config(survey), force=force)
     then = "Once the failures above are fixed, train" if failed else "Train"
     print(f"\nWrote {output}. {then} with this{', and press Play' if target.options.uses_editor else ''}:")
-    print(f"    {command_line(_training_command(target, output))}")
+    names = itertools.chain(["first"], (f"run{number}" for number in itertools.count(2)))
+    run_id = next(name for name in names if not os.path.exists(Path("results", name)))
+    print(f"    {command_line(_training_command(target, output, run_id))}")
+    print("If the bot does not learn, the run says why. Afterwards, score its models before you put one in the game:")
+    editor = ["--editor"] if target.options.uses_editor else []
+    print(f"    {command_line(['fastagents', 'evaluate', run_id, *editor, *target.game_arguments])}")
     return 1 if failed else 0
 
 
@@ -58,9 +63,7 @@ def _write(output: Path, text: str, *, force: bool) -> None:
         raise UserError(f"{cause} Copy the config above, or change --output.") from None
 
 
-def _training_command(target: Target, config: Path) -> list[str]:
-    names = itertools.chain(["first"], (f"run{number}" for number in itertools.count(2)))
-    run_id = next(name for name in names if not os.path.exists(Path("results", name)))
+def _training_command(target: Target, config: Path, run_id: str) -> list[str]:
     path = os.path.join(os.curdir, config) if str(config).startswith("-") else str(config)
     players = ["--num-envs", "auto"] if target.options.env_settings.env_path else []
     return ["fastagents-learn", path, "--run-id", run_id, *players, *target.game_arguments]

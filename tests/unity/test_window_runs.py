@@ -1,6 +1,7 @@
 """The window's engine-free half, driving real runs of fastagents-learn."""
 
 import contextlib
+import re
 import shutil
 import sysconfig
 from pathlib import Path
@@ -54,6 +55,21 @@ def test_stopping_saves_a_model_that_reaches_the_assets(seen, project):
     assert (seen["stopped"]["Status"], seen["stopped"]["HasFailed"]) == ("Stopped and saved.", False)
     assert "Roller" in seen["stopped"]["LogTail"]
     assert "continuous_actions" in [output.name for output in onnx.load(project / seen["asset"]).graph.output]
+
+
+def test_the_models_are_scored_before_one_is_assigned(seen):
+    assert not seen["evaluated"]["HasFailed"], seen["evaluated"]["Log"]
+    latest = seen["evaluated"]["Scores"][0]
+    assert (latest["Behavior"], latest["Model"]) == ("Roller", seen["stopped"]["Behaviors"][0]["Model"])
+    figures = re.match(r"Roller.onnx earns (\S+) \(probably (\S+) to (\S+)\) over 100 episodes", latest["Summary"])
+    mean, low, high = map(float, figures.groups())
+    assert -2 < low < mean < high < 1
+
+
+def test_an_evaluation_without_scores_says_why(seen):
+    assert (seen["cancelled"]["Status"], seen["cancelled"]["Scores"]) == ("The evaluation was cancelled.", [])
+    assert seen["no such run"]["HasFailed"]
+    assert "gone" in seen["no such run"]["Log"]
 
 
 def test_a_refused_start_shows_why_and_not_the_earlier_run(seen):

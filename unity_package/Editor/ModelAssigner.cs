@@ -14,9 +14,9 @@ namespace FastAgents.Window
     {
         const string ComponentType = "Unity.MLAgents.Policies.BehaviorParameters";
 
-        public static void Assign(BehaviorProgress behavior, string runFolder)
+        public static void Assign(string file, string behavior, string runFolder)
         {
-            var asset = ModelStore.Copy(behavior.Model, runFolder, WindowSettings.Project);
+            var asset = ModelStore.Copy(file, runFolder, WindowSettings.Project);
             AssetDatabase.Refresh();
             var model = AssetDatabase.LoadMainAssetAtPath(asset);
             if (model == null || model is DefaultAsset)
@@ -28,14 +28,14 @@ namespace FastAgents.Window
             foreach (var component in OpenComponents().Where(IsBehaviorParameters))
             {
                 using var parameters = new SerializedObject(component); // records the undo step and the prefab override
-                if (parameters.FindProperty("m_BehaviorName").stringValue != behavior.Name) continue;
+                if (parameters.FindProperty("m_BehaviorName").stringValue != behavior) continue;
                 parameters.FindProperty("m_Model").objectReferenceValue = model;
                 parameters.ApplyModifiedProperties();
                 assigned++;
             }
             if (assigned == 0)
                 throw new UserException(
-                    $"No open scene has an agent with the Behavior Name {behavior.Name}. Open that scene and assign again, " +
+                    $"No open scene has an agent with the Behavior Name {behavior}. Open that scene and assign again, " +
                     $"or drag {asset} into the Model field of your agent's prefab.");
             var agents = assigned == 1 ? "1 agent" : $"{assigned} agents";
             EditorUtility.DisplayDialog("fastagents", $"{asset} now drives {agents}. Save the scene and press Play.", "OK");

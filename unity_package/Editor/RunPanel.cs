@@ -7,7 +7,7 @@ namespace FastAgents.Window
     /// <summary>How the present or last run is doing.</summary>
     static class RunPanel
     {
-        public static void Draw(TrainingRun run)
+        public static void Draw(TrainingRun run, string trainer)
         {
             EditorGUILayout.Space();
             GUILayout.Label(Path.GetFileName(run.RunFolder), EditorStyles.boldLabel);
@@ -19,6 +19,7 @@ namespace FastAgents.Window
                 foreach (var lesson in run.Progress.Lessons) EditorGUILayout.LabelField("Lesson", lesson);
                 foreach (var behavior in run.Progress.Behaviors) DrawBehavior(run, behavior);
             }
+            EvaluationPanel.Draw(run, trainer);
             EditorGUILayout.Space();
             using (new EditorGUILayout.HorizontalScope())
             {
@@ -39,7 +40,7 @@ namespace FastAgents.Window
             Controls.Button(
                 playing ? "Leave play mode to assign the model" : "Assign the model to the scene",
                 behavior.Model != null && !playing,
-                () => ModelAssigner.Assign(behavior, run.RunFolder));
+                () => ModelAssigner.Assign(behavior.Model, behavior.Name, run.RunFolder));
         }
     }
 }

@@ -45,6 +45,9 @@ namespace FastAgents.Window
             request.mode = (StartMode)EditorGUILayout.Popup(
                 new GUIContent("Start as", "A new run needs an unused run id. Resume goes on from its last checkpoint."),
                 (int)request.mode, Modes);
+            request.useAuto = EditorGUILayout.Toggle(
+                new GUIContent("Train with auto", "Uses trainer_type auto for every behavior, in place of its hyperparameters."),
+                request.useAuto);
             request.useBuild = EditorGUILayout.Popup(
                 new GUIContent("Train in", "A build is faster, because several copies of it can play at once."),
                 request.useBuild ? 1 : 0, Places) == 1;

@@ -73,11 +73,11 @@ namespace FastAgents.Window
             var run = RunKeeper.Run;
             using (new EditorGUI.DisabledScope(RunKeeper.IsRunning)) SetupPanel.DrawRun(Request);
             EditorGUILayout.Space();
-            if (!RunKeeper.IsRunning)
-                Controls.Button(inspector.HasEdits ? "Save the config and start" : "Start", installation.Trainer != null, StartRun);
+            var canStart = installation.Trainer != null && !RunKeeper.IsEvaluating;
+            if (!RunKeeper.IsRunning) Controls.Button(inspector.HasEdits ? "Save the config and start" : "Start", canStart, StartRun);
             else if (!run.StopWanted) Controls.Button("Stop and save", true, run.RequestStop);
             else Controls.Button("End without saving...", true, () => KillRun(run));
-            if (run != null) RunPanel.Draw(run);
+            if (run != null) RunPanel.Draw(run, installation.Trainer);
         }
 
         void StartRun()

@@ -35,6 +35,19 @@ namespace FastAgents.Tests
                 return run;
             }
 
+            void Evaluate(string name, string runFolder, bool cancel = false)
+            {
+                Evaluation.Start(trainer, request, runFolder, project, state);
+                if (cancel) Evaluation.Attach(state).Cancel();
+                var evaluation = Evaluation.Attach(state);
+                for (var clock = Stopwatch.StartNew(); evaluation.IsRunning; evaluation.Poll())
+                {
+                    if (clock.Elapsed > Patience) throw new TimeoutException($"{name}: {evaluation.Log}");
+                    Thread.Sleep(50);
+                }
+                seen[name] = new { evaluation.HasFailed, evaluation.Status, evaluation.Log, evaluation.Scores };
+            }
+
             try
             {
                 Start();
@@ -43,6 +56,10 @@ namespace FastAgents.Tests
                 training.RequestStop();
                 var model = Await("stopped").Progress.Behaviors[0].Model;
                 seen["asset"] = ModelStore.Copy(model, training.RunFolder, project);
+
+                Evaluate("evaluated", training.RunFolder);
+                Evaluate("cancelled", training.RunFolder, cancel: true);
+                Evaluate("no such run", Path.Combine(project, "gone"));
 
                 Start();
                 Await("taken");
@@ -68,6 +85,7 @@ namespace FastAgents.Tests
             finally
             {
                 TrainingRun.Attach(state)?.Kill();
+                Evaluation.Attach(state)?.Cancel();
             }
         }
     }

@@ -45,6 +45,26 @@ namespace FastAgents.Tests
 
             (request.autoPlayers, request.noGraphics, request.mode, request.moreFlags) = (true, true, StartMode.Overwrite, "");
             Check.Items(request.Arguments(project.Folder).Skip(3), "--force", build, "--num-envs=auto", "--no-graphics");
+
+            request.useAuto = true;
+            Check.Equal(true, request.Arguments(project.Folder).Contains("--auto"));
+        }
+
+        public static void AnEvaluationPlaysTheGameAsItsRunDid()
+        {
+            using var project = new Scratch();
+            project.Write("run/configuration.yaml", "env_settings:\n  env_args:\n  - hard\n  num_areas: 8\nengine_settings:\n  time_scale: 2.5\n");
+            var request = new RunRequest { moreFlags = "--max-time 2h --image-layout hwc" };
+            var run = project.At("run");
+            var game = new[] { "--num-areas=8", "--time-scale=2.5", "--image-layout=hwc" };
+            Check.Equal(new[] { "evaluate", run, "--json", "--editor" }.Concat(game), request.EvaluationArguments(project.Folder, run));
+
+            (request.useBuild, request.build, request.autoPlayers) = (true, "Game", true);
+            Check.Refused("--env-args", () => request.EvaluationArguments(project.Folder, run));
+            request.moreFlags += " --env-args hard";
+            Check.Equal(
+                new[] { $"--env={project.At("Game")}", "--num-envs=1" }.Concat(game).Concat(new[] { "--env-args", "hard" }),
+                request.EvaluationArguments(project.Folder, run).Skip(3));
         }
 
         public static void ARequestThatCannotWorkIsRefused()

@@ -23,6 +23,8 @@ BELOW, FAILED, STOPPED = 1, 2, 130  # exit codes
 
 
 def evaluate(argv: Sequence[str]) -> int:
+    if not console.divert_if_asked():
+        return FAILED
     parser = make_parser(
         "evaluate",
         "play models as Unity plays them, and measure their returns",

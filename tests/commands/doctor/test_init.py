@@ -11,6 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 
+from fastagents.commands.choosing.flags import make_parser, parse
 from fastagents.commands.doctor.starter import starting_config
 from fastagents.commands.doctor.survey import SeenBehavior, Survey, Team
 from fastagents.config import load, parse_flags
@@ -54,7 +55,7 @@ def written(tmp_path_factory):
 def test_the_built_in_scene_learns_with_what_is_written(run, place):
     code, console = run("init", "--demo")
     assert code == 0
-    assert console.splitlines()[-1].split()[:5] == ["fastagents-learn", "config.yaml", "--run-id", "first", "--demo"]
+    assert console.splitlines()[-3].split()[:5] == ["fastagents-learn", "config.yaml", "--run-id", "first", "--demo"]
     assert (place / "config.yaml").read_text().startswith(f"# yaml-language-server: $schema={SHIPPED.as_uri()}\n")
     assert {name: one.trainer_type for name, one in loaded(place / "config.yaml").items()} == {"Roller": "auto"}
     flags = ["--stop-at-reward", -0.5]  # random play earns about -0.9
@@ -150,7 +151,10 @@ def test_the_printed_command_starts_the_same_build(run, build):
     game = build("from fastagents.demo.cli import main; sys.exit(main())")
     code, console = run("init", "--output=-a.yaml", "--env", game, "--env-args", "--behavior", "it's $mine")
     assert code == 0
-    options = load(parse_flags(shlex.split(console.splitlines()[-1])[1:])).options
+    options = load(parse_flags(shlex.split(console.splitlines()[-3])[1:])).options
+    flags, scored = parse(make_parser("evaluate", "", ""), shlex.split(console.splitlines()[-1])[2:])
+    assert flags.models == [options.checkpoint_settings.run_id]
+    assert scored.env_settings.env_args == options.env_settings.env_args
     assert options.env_settings.env_path == str(game) and options.env_settings.env_args == ("--behavior", "it's $mine")
     assert list(options.behaviors) == ["it's $mine"]
 

@@ -16,10 +16,18 @@ namespace FastAgents
         static readonly Regex BadFolderName = new Regex(
             @"\A\s*\z|[<>:""/\\|?*\p{Cc}]|[. ]\z|\A(con|prn|aux|nul|com\d|lpt\d) *(\..*)?\z", RegexOptions.IgnoreCase);
 
+        // The keys of a run's configuration.yaml that say how its game was played. Each is a flag of `evaluate` too.
+        static readonly (string Section, string[] Keys)[] GameKeys =
+        {
+            ("env_settings", new[] { "num_areas", "timeout_wait" }),
+            ("engine_settings", new[] { "time_scale", "width", "height", "quality_level", "target_frame_rate", "capture_frame_rate" }),
+        };
+
         public string config = "";
         public string runId = "first";
         public string results = "results";
         public StartMode mode;
+        public bool useAuto;
         public bool useBuild;
         public string build = "";
         public int players = 4;
@@ -46,10 +54,35 @@ namespace FastAgents
             // With "=", a value that begins with a dash is not taken for a flag.
             var arguments = new List<string> { configPath, $"--run-id={runId}", $"--results-dir={ResultsFolder(project)}" };
             if (mode != StartMode.New) arguments.Add(mode == StartMode.Resume ? "--resume" : "--force");
-            arguments.AddRange(useBuild ? BuildArguments(project) : new[] { "--num-envs=1" });
+            if (useAuto) arguments.Add("--auto");
+            arguments.AddRange(useBuild ? BuildArguments(project, "auto") : new[] { "--num-envs=1" });
             var more = CommandLine.Split(moreFlags);
             RefuseConflicts(Outline(configPath), more);
             arguments.AddRange(more);
+            return arguments;
+        }
+
+        /// <summary>Plays the run's models where "Train in" says, with the game set up as it was in that run.</summary>
+        public List<string> EvaluationArguments(string project, string runFolder)
+        {
+            var more = CommandLine.Split(moreFlags);
+            var flags = more.TakeWhile(word => word != "--env-args").ToList();
+            var trained = Outline(Path.Combine(runFolder, "configuration.yaml"));
+            var arguments = new List<string> { "evaluate", runFolder, "--json" };
+            var demo = flags.Contains("--demo");
+            arguments.AddRange(useBuild ? BuildArguments(project, "1") : new[] { demo ? "--demo" : "--editor" });
+            foreach (var (section, keys) in GameKeys)
+                foreach (var key in keys.Where(key => trained[section]?[key]?.IsEmpty == false))
+                    arguments.Add($"--{key.Replace('_', '-')}={trained[section][key].Value}");
+            var layout = flags.SelectMany(word => word.Split('=')).SkipWhile(word => word != "--image-layout").ElementAtOrDefault(1)
+                ?? Outline(Files.Resolve(project, config))["fastagents"]?["image_layout"]?.Value;
+            if (!string.IsNullOrEmpty(layout)) arguments.Add($"--image-layout={layout}");
+            if (!useBuild && !demo) return arguments;
+
+            var gameArguments = trained["env_settings"]?["env_args"];
+            if (flags.Count == more.Length && gameArguments?.IsEmpty == false && gameArguments.Value != "[]")
+                throw new UserException("The run gave its build arguments. To evaluate it, put them in More flags, after --env-args.");
+            arguments.AddRange(more.Skip(flags.Count));
             return arguments;
         }
 
@@ -57,12 +90,12 @@ namespace FastAgents
             ? throw new UserException("Name a results folder, such as results.")
             : Files.Resolve(project, results);
 
-        IEnumerable<string> BuildArguments(string project)
+        IEnumerable<string> BuildArguments(string project, string automaticPlayers)
         {
             if (build.Trim() == "") throw new UserException("Choose the build's executable, or train in the editor.");
             if (!autoPlayers && players < 1) throw new UserException("Players: use at least 1.");
             yield return $"--env={Files.Resolve(project, build)}";
-            yield return autoPlayers ? "--num-envs=auto" : $"--num-envs={players}";
+            yield return autoPlayers ? $"--num-envs={automaticPlayers}" : $"--num-envs={players}";
             if (noGraphics) yield return "--no-graphics";
         }
 
@@ -90,6 +123,7 @@ namespace FastAgents
 
         static YamlNode Outline(string configPath)
         {
+            if (!File.Exists(configPath)) return new YamlNode();
             try
             {
                 return YamlOutline.Parse(ConfigText.Read(configPath).Text);

@@ -1,5 +1,4 @@
 using System;
-using System.ComponentModel;
 using System.Diagnostics;
 using System.IO;
 using System.Linq;
@@ -15,9 +14,9 @@ namespace FastAgents
     {
         public const string LogVariable = "FASTAGENTS_LOG_FILE";
 
-        const double ClockSlack = 3; // seconds by which two readings of a start time may differ
         const double ExitSeconds = 30; // a process that outlasts its last word by this long is only waiting to be reaped
-        const int LogLines = 12, LogBytes = 16_384;
+        const int LogBytes = 16_384;
+        internal const int LogLines = 12;
 
         readonly RunTicket ticket;
         readonly string stateFolder;
@@ -33,7 +32,7 @@ namespace FastAgents
         public bool StopWanted => ticket.StopWanted;
         public bool HasFailed => !IsRunning && Progress?.IsSaved != true && Progress?.IsTooNew != true;
 
-        static double Now => Seconds(DateTime.UtcNow);
+        static double Now => RunTicket.Seconds(DateTime.UtcNow);
 
         TrainingRun(RunTicket ticket, string stateFolder)
         {
@@ -49,17 +48,7 @@ namespace FastAgents
             var arguments = request.Arguments(project);
             var ticket = new RunTicket { RunFolder = request.RunFolder(project), Launched = Now };
             ticket.LeftoverStarted = ReadProgress(ticket)?.Started ?? 0;
-            Directory.CreateDirectory(stateFolder);
-            File.WriteAllText(LogIn(stateFolder), ""); // fails now, if at all, and not once there is a process to lose
-            using (var process = CommandLine.Start(trainer, arguments, start =>
-            {
-                start.WorkingDirectory = project;
-                start.EnvironmentVariables[LogVariable] = LogIn(stateFolder);
-            }))
-            {
-                ticket.ProcessId = process.Id;
-                ticket.ProcessStart = StartOf(process.Id) ?? 0;
-            }
+            ticket.Launch(trainer, arguments, project, LogIn(stateFolder));
             var run = new TrainingRun(ticket, stateFolder);
             run.Remember();
             return run;
@@ -89,7 +78,7 @@ namespace FastAgents
         public void Poll()
         {
             if (!IsRunning) return;
-            var alive = IsAlive(); // before the files are read, so that an ended run's last words are in them
+            var alive = ticket.IsAlive(); // before the files are read, so that an ended run's last words are in them
             var latest = ReadProgress(ticket);
             if (latest != null && IsOwn(latest))
             {
@@ -123,22 +112,11 @@ namespace FastAgents
         }
 
         /// <summary>Ends the trainer without saving. Its collectors and players end with it.</summary>
-        public void Kill()
-        {
-            try
-            {
-                if (!IsAlive()) return;
-                using var process = Process.GetProcessById(ticket.ProcessId);
-                process.Kill();
-            }
-            catch (Exception error) when (IsProcessGone(error)) { }
-        }
-
-        bool IsAlive() => StartOf(ticket.ProcessId) is double start && Math.Abs(start - ticket.ProcessStart) < ClockSlack;
+        public void Kill() => ticket.Kill();
 
         bool IsOwn(RunProgress progress) => ticket.OwnStarted != 0
             ? progress.Started == ticket.OwnStarted
-            : progress.Started != ticket.LeftoverStarted && progress.Started > ticket.Launched - ClockSlack;
+            : progress.Started != ticket.LeftoverStarted && progress.Started > ticket.Launched - RunTicket.ClockSlack;
 
         /// <summary>
         /// Waits for this run's first report. Before it the trainer clears old requests, and the folder may belong to
@@ -162,26 +140,9 @@ namespace FastAgents
             catch (Exception error) when (Files.IsFileError(error)) { }
         }
 
-        static double? StartOf(int processId)
-        {
-            try
-            {
-                using var process = Process.GetProcessById(processId);
-                return process.HasExited ? (double?)null : Seconds(process.StartTime.ToUniversalTime());
-            }
-            catch (Exception error) when (IsProcessGone(error))
-            {
-                return null;
-            }
-        }
-
-        static bool IsProcessGone(Exception error) =>
-            error is ArgumentException || error is InvalidOperationException || error is Win32Exception;
-
         static RunProgress ReadProgress(RunTicket ticket) =>
             RunProgress.TryParse(Files.TryRead(Path.Combine(ticket.RunFolder, "run_logs", "progress.json")));
 
-        static double Seconds(DateTime utc) => (utc - DateTime.UnixEpoch).TotalSeconds;
         static string LogIn(string stateFolder) => Path.Combine(stateFolder, "trainer.log");
         static string TicketIn(string stateFolder) => Path.Combine(stateFolder, "run.json");
     }
