@@ -6,7 +6,7 @@ from fastagents_trainers.algorithms.registry import ALGORITHMS
 
 _SEED = "Seed of this sampler's draws. -1 takes one from the run's seed."
 _ENCODING_SIZE = "Deprecated. Write network_settings.hidden_units instead."
-_DEMO_PATH = "A .demo file, or a folder of them, relative to the working directory."
+_DEMO_PATH = "A .demo file, or a folder of them, relative to the working directory. It is required."
 _SIGNAL_RATE = "Step size for this signal's own networks."
 _FIRST, *_OTHERS, _LAST = (f"{name} {algorithm.suits}" for name, algorithm in ALGORITHMS.items())
 
@@ -26,9 +26,12 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
     options.EnvSettings: {
         "env_path": "The Unity build to start. Without one, training waits for Play in the editor.",
         "env_args": "Arguments for the build, as a list or as one command line.",
-        "base_port": "Port of the first player. Each further player takes the next.",
+        "base_port": "Port of the first player. Each further one takes the next. Left out, busy ports are skipped.",
         "num_envs": "Copies of the build to run at once, or auto to add them while that pays.",
         "num_areas": "Training areas in each player, for scenes with a Training Area Replicator.",
+        "timeout_wait": "Seconds for a player to start or step. Left out, the editor is awaited for ever.",
+        "max_lifetime_restarts": "Restarts before a player is given up. Left out, or with -1, there is no limit.",
+        "restarts_rate_limit_n": "Restarts within one period. Left out, or with -1, there is no limit.",
     },
     options.EngineSettings: {
         "quality_level": "Index of the quality level in the project's Quality settings. Lower renders faster.",
@@ -36,13 +39,23 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
         "target_frame_rate": "Frames a second that Unity aims for. -1 is as many as it can.",
         "capture_frame_rate": "Each frame lasts 1 / this many seconds before time_scale, however long it really takes.",
     },
+    options.TorchSettings: {"device": "Where to learn: cpu, cuda, cuda:1 or mps. Left out, the faster is chosen."},
     options.CheckpointSettings: {
+        "initialize_from": "Start at step 0 with the bot of this run, even if the game has changed.",
+        "inference": "Play without learning. With resume, it plays the run's model.",
         "load_model": "Deprecated, and without effect. Write resume instead.",
         "train_model": "Deprecated, and without effect: a run trains unless inference is true.",
     },
     options.OwnSettings: {
         "torch_threads": "Threads that share one of torch's operations. Left out, the run chooses.",
         "interop_threads": "Threads that run separate torch operations side by side. Left out, the run chooses.",
+        "collectors": "Processes that serve the players. Left out, one for four players, if cores allow.",
+        "acting": "Whether the collectors choose the actions, or the learner does on its GPU. auto times both.",
+        "grpc_server": "own is the faster server. Try grpcio if a game cannot connect.",
+        "image_layout": "Whether uncompressed images have channels first (chw) or last (hwc). auto goes by package.",
+        "bind": "Also accept players at this IP address, or 0.0.0.0 for all. Anyone who reaches it can play.",
+        "max_time": "Save and stop after this long from the start, such as 90m, 1h30m, 2d or a number of seconds.",
+        "smoothness": "From 0 to 1, how calmly the bot plays. Left out, it is 0 or the resumed run's. Not for dqn.",
         "pacing": "sync pauses the players during updates; overlap keeps them running. Left out, the trainer chooses.",
         "search_space": "The settings that fastagents tune varies, in place of its own choice. Training ignores it.",
     },
@@ -75,7 +88,7 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
     options.Curriculum: {"curriculum": "Lessons that follow one another as the agent improves."},
     settings.TrainerSettings: {
         "trainer_type": f"{_FIRST.replace(' ', ' suits ', 1)}, {', '.join(_OTHERS)}, and {_LAST}.",
-        "hyperparameters": "How the algorithm learns. The keys depend on trainer_type.",
+        "hyperparameters": "How the algorithm learns. The keys depend on trainer_type, which must be given too.",
         "checkpoint_interval": "Steps between checkpoints, each with an exported model.",
         "network_settings": "The size and kind of the neural network.",
         "reward_signals": "What is rewarded. If you list any, list extrinsic too to keep the game's own rewards.",
