@@ -13,15 +13,18 @@ from fastagents_comms.specs import BehaviorSpec, describe
 from fastagents_trainers.export.plain import plain_model
 
 
-def export_policy(policy: Any, env: Any, path: str | os.PathLike[str], *, behavior: str | None = None) -> Path:
+def export_policy(
+    policy: Any, env: Any, path: str | os.PathLike[str], *, behavior: str | None = None, unwrapped: bool = False
+) -> Path:
     """Writes an `nn.Sequential`, or a Stable-Baselines3 model with an `MlpPolicy`, as an ONNX file.
 
     `env` is the environment that it plays, open or closed. The file is in the form that the game's package loads.
+    `unwrapped` vouches that no wrapper changed its observations or actions in training, where the model cannot tell.
     """
     if any(kind.__module__.startswith("stable_baselines3.") for kind in type(policy).__mro__):
-        from fastagents.envs.sb3 import acting_network, without_normalizer
+        from fastagents.envs.sb3 import acting_network, unwrap
 
-        policy, env = acting_network(policy, env), without_normalizer(env)
+        policy, env = acting_network(policy, env, unwrapped=unwrapped), unwrap(env)[0]
     if not isinstance(policy, nn.Module):
         raise UserError(f"{type(policy).__name__} is neither a torch module nor a model of Stable-Baselines3.")
     if not isinstance(game := getattr(env, "__dict__", {}).get("game"), Game):

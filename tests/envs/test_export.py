@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import NormalizeObservation
 from gymnasium.wrappers.vector import ClipAction
 from torch import nn
 
 from fastagents.collection.unity_graph import open_session
-from fastagents.envs import VectorEnv, export_policy
+from fastagents.envs import GymEnv, VectorEnv, export_policy
 from fastagents_comms.errors import UserError
 
 
@@ -46,9 +47,30 @@ def test_a_model_of_stable_baselines3_acts_as_it_predicts(start, tmp_path, scene
         assert actions.ravel() == pytest.approx(expected.ravel(), abs=1e-4)
 
         model.save(tmp_path / "saved.zip")
-        if "n_steps" in sizes:
+        loaded, path = type(model).load(tmp_path / "saved.zip"), tmp_path / "again.onnx"
+        for policy, given in ((loaded, env), (model, players)):
+            assert export_policy(policy, given, path).read_bytes() == (tmp_path / "model.onnx").read_bytes()
+        for policy in (loaded, model.policy, type(model).load(tmp_path / "saved.zip", players)):
             with pytest.raises(UserError, match="trained with VecNormalize"):
-                export_policy(type(model).load(tmp_path / "saved.zip"), players, tmp_path / "raw.onnx")
+                export_policy(policy, players, path)
+        with pytest.raises(UserError, match="no statistics yet"):
+            export_policy(loaded, type(env)(players), path)
+
+
+def test_the_wrappers_that_a_model_was_trained_through_count_and_not_those_given_at_export(start, tmp_path):
+    sb3 = pytest.importorskip("stable_baselines3", reason="Stable-Baselines3 is not installed")
+    env, path = start(GymEnv, "Counter", "--agents", 1), tmp_path / "model.onnx"
+    with pytest.raises(UserError, match="trained through NormalizeObservation"):
+        export_policy(sb3.A2C("MlpPolicy", NormalizeObservation(env)).learn(5), env, path)
+    for model, vouch in ((sb3.A2C("MlpPolicy", env), False), (sb3.SAC("MlpPolicy", env, buffer_size=10), True)):
+        model.learn(5).save(tmp_path / "saved.zip")
+        data = export_policy(model, model.get_env(), path).read_bytes()
+        obs = np.float32([[0, 1, 0]])
+        (actions,) = open_session(data).run(
+            ["deterministic_continuous_actions"], {"obs_0": obs[:, :2], "obs_1": obs[:, 2:]}
+        )
+        assert actions == pytest.approx(model.predict(obs, deterministic=True)[0], abs=1e-5)
+        assert export_policy(type(model).load(tmp_path / "saved.zip"), env, path, unwrapped=vouch).read_bytes() == data
 
 
 def test_stable_baselines3_is_told_of_cut_off_episodes(start):
