@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 from mlagents_envs.exception import UnityEnvironmentException
 from numpy.typing import NDArray
 
+from fastagents.envs.autoreset import NextStep
 from fastagents.envs.game import Game
 from fastagents.envs.launching import EnvOptions, FileName
 from fastagents.envs.slots import AgentSlots, Decisions, same_spaces
@@ -17,22 +18,35 @@ from fastagents.envs.spaces import Spaces
 
 Batch = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
+_MODES = AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP
+
 
 class VectorEnv(gymnasium.vector.VectorEnv):
     """Plays `num_envs` players side by side. The attribute `num_envs` counts their agents, as Gymnasium expects.
 
-    An agent begins its next episode in the step that ends its last, with the last observation in `info["final_obs"]`.
-    `options` are those of `UnityEnvironment`.
+    By default an agent begins its next episode in the step that ends its last, as it does in Unity, with the last
+    observation in `info["final_obs"]`. `options` are those of `UnityEnvironment`.
     """
 
     def __init__(
-        self, file_name: FileName = None, *, num_envs: int = 1, behavior: str | None = None, **options: Any
+        self,
+        file_name: FileName = None,
+        *,
+        num_envs: int = 1,
+        behavior: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        **options: Any,
     ) -> None:
-        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        if not any(autoreset_mode in (mode, mode.value) for mode in _MODES):
+            raise UnityEnvironmentException(
+                f"autoreset_mode is {autoreset_mode!r}. Give Gymnasium's AutoresetMode.SAME_STEP or NEXT_STEP."
+            )
+        self.metadata = {"autoreset_mode": AutoresetMode(autoreset_mode)}
         chosen = EnvOptions.for_wrapper(file_name, options, num_envs)
         self.game, self.behavior = Game(chosen), behavior
         self._slots = [AgentSlots(behavior, chosen.timeout_wait) for _ in self.game.players]
         self._asking: list[int] = []  # the players whose agents were last returned
+        self._next_step: list[NextStep] = []  # by player, in that mode
         with self.game.closing_on_error():
             sizes = [len(each.reward) for each in self._begin(None)]
             first, *others = (slots.brain for slots in self._slots if slots.brain)
@@ -57,20 +71,22 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if options and "reset_mask" in options:
             raise UnityEnvironmentException("Unity resets all the agents of a player together. Leave reset_mask out.")
         super().reset(seed=seed)
-        obs, _, _, _, info = self._batch(self._begin(seed))
+        parts = self._begin(seed)
+        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
+            branches = self.spaces.brain.spec.action_spec.discrete_branches
+            self._next_step = [NextStep(part, branches) for part in parts]
+        obs, _, _, _, info = self._batch(parts)
         return obs, info
 
     def step(self, actions: Any) -> Batch:
-        self._act(actions)
-        return self._batch(self._gather(len(self._slots)))
+        return self._batch(self._gather(len(self._slots), self._act(actions)))
 
     def step_ready(self, actions: Any) -> Batch:
         """Steps as `step` does, but returns only the agents of the players that are ready, so none waits for another.
 
         `info["env_id"]` says which sub-environments those are. The next call takes actions for just them.
         """
-        self._act(actions)
-        batch = self._batch(self._gather(1))
+        batch = self._batch(self._gather(1, self._act(actions)))
         batch[4]["env_id"] = np.concatenate([self._env_ids[index] for index in self._asking])
         return batch
 
@@ -82,27 +98,37 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self.game.reset(seed)
         for slots in self._slots:
             slots.reset()
-        return self._gather(len(self._slots))
+        self._next_step = []
+        return self._gather(len(self._slots), {})
 
-    def _act(self, actions: Any) -> None:
+    def _act(self, actions: Any) -> dict[int, Decisions]:
+        """Returns the decisions of the players that stand still for this step."""
         if not self._asking:
             raise gymnasium.error.ResetNeeded("Call reset() before the first step().")
         sizes = [len(self._env_ids[index]) for index in self._asking]
         continuous, discrete = self.spaces.for_unity(actions, sum(sizes))
-        start = 0
+        start, held = 0, {}
+        self.game.check_open()
         with self.game.closing_on_error():
             for index, size in zip(self._asking, sizes, strict=True):
                 own = slice(start, start := start + size)
-                self.game.answer(self.game.players[index], self._slots[index].by_key(continuous[own], discrete[own]))
+                chosen = continuous[own], discrete[own]
+                if self._next_step:
+                    if decisions := self._next_step[index].hold():
+                        held[index] = decisions
+                        continue
+                    chosen = self._next_step[index].act(chosen)
+                self.game.answer(self.game.players[index], self._slots[index].by_key(*chosen))
+        return held
 
-    def _gather(self, players: int) -> list[Decisions]:
-        """Waits until the agents of at least this many players ask for decisions."""
-        ready: dict[int, Decisions] = {}
+    def _gather(self, players: int, ready: dict[int, Decisions]) -> list[Decisions]:
+        """Waits until the agents of at least this many players ask for decisions, with those that are `ready`."""
         with self.game.closing_on_error():
             while len(ready) < players:
                 for player, agents in self.game.receive():
                     if decisions := self._slots[player.index].read(agents):
-                        ready[player.index] = decisions
+                        index = player.index
+                        ready[index] = self._next_step[index].show(decisions) if self._next_step else decisions
                     else:
                         self.game.answer(player, {})
         self._asking = sorted(ready)
@@ -124,7 +150,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
                     (truncated if ending.interrupted else terminated)[start + slot] = True
                 start += len(part.reward)
             ended = terminated | truncated
-            info |= {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
+            if not self._next_step:
+                info |= {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
         return obs, reward, terminated, truncated, info
 
 

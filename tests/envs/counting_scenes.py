@@ -40,3 +40,12 @@ class Huge(Counter):
 
     def act(self, actions):
         self.age += 1e9
+
+
+class Generous(Counter):
+    """Each step pays 1 more than its action."""
+
+    def act(self, actions):
+        stepped = not len(self.ended)
+        super().act(actions)
+        self.reward += stepped

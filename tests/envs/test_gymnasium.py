@@ -11,6 +11,8 @@ from fastagents import envs
 from fastagents.demo import channels
 from fastagents.demo.account import read_account
 from fastagents.envs import GymEnv, VectorEnv
+from fastagents.envs.autoreset import NextStep
+from fastagents.envs.slots import Decisions, Ending
 
 
 class Echo(envs.SideChannel):
@@ -59,6 +61,44 @@ def test_each_agent_keeps_its_place_with_its_rewards_endings_and_last_observatio
     assert len(env.step(actions[ids])[0]) == 6
     with pytest.raises(envs.UnityActionException, match=r"\(6, 1\)"):
         env.step(actions[:3])
+
+
+def test_in_next_step_mode_an_agent_that_ends_alone_idles_once_and_loses_no_reward(start):
+    env = start(VectorEnv, "envs.counting_scenes:Generous", autoreset_mode=AutoresetMode.NEXT_STEP)
+    gymnasium.wrappers.vector.NormalizeObservation(env)
+    lanes = env.reset()[0][:, 0].tolist()
+    steps = [env.step(np.full((3, 1), 0.5)) for _ in range(7)]
+    seen = [
+        [(obs[at, 1], paid[at], over[at], cut[at]) for obs, paid, over, cut, _ in steps] for at in np.argsort(lanes)
+    ]
+    no, ends, cut = (False, False), (True, False), (False, True)
+    assert seen[0][:4] == [(1, 1.5, *no), (2, 1.5, *ends), (1, 0, *no), (2, 2.5, *ends)]
+    assert seen[1][2:6] == [(3, 1.5, *cut), (1, 0, *no), (2, 2.5, *no), (3, 1.5, *cut)]
+    assert not any("final_obs" in step[4] for step in steps)
+
+
+def test_in_next_step_mode_a_player_whose_agents_end_together_waits(start):
+    env = start(VectorEnv, "Counter", "--agents", 1, num_envs=2, autoreset_mode="NextStep")
+    ids, seen = np.arange(len(env.reset()[0])), [[], []]
+    while min(map(len, seen)) < 6:
+        obs, reward, terminated, _, info = env.step_ready(np.full((len(ids), 1), 0.5))
+        for row, player in enumerate(ids := info["env_id"]):
+            seen[player].append((obs[row, 1], reward[row], terminated[row]))
+    assert seen[0][:6] == seen[1][:6] == [(1, 0.5, False), (2, 0.5, True), (0, 0, False)] * 2
+    with pytest.raises(envs.UnityEnvironmentException, match="SAME_STEP or NEXT_STEP"):
+        VectorEnv(envs.DEMO, autoreset_mode=AutoresetMode.DISABLED)
+
+
+def test_an_idle_agent_takes_the_first_allowed_choices_and_an_episode_within_its_idle_step_is_left_out():
+    def decisions(*ended):
+        endings = dict.fromkeys(ended, Ending((np.ones(1),), 1, 0, False))
+        return Decisions((np.zeros((2, 1)),), np.ones(2), np.zeros(2), np.array([[0, 1, 1, 1, 1]] * 2, bool), endings)
+
+    mode = NextStep(decisions(), (3, 2))
+    mode.show(decisions(1))
+    assert mode.act((np.zeros((2, 0)), np.array([[2, 1], [2, 1]])))[1].tolist() == [[2, 1], [1, 0]]
+    shown = [mode.show(decisions(1)), mode.show(decisions())]
+    assert [(one.reward.tolist(), one.endings) for one in shown] == [([1, 0], {}), ([1, 1], {})]
 
 
 def test_channels_reach_one_player_or_all_and_a_seeded_restart_keeps_the_settings(start, caplog):
