@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 
 ALPHA = 0.05
+_UNSEEN = 1.5  # what n trials never showed may still happen in 3 of n, and an interval reaches two errors far
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ def estimate(values: Sequence[float], clusters: Sequence[Hashable], copies: int 
         residuals[cluster] += value - mean
     if len(residuals) < 2:
         return Estimate(mean, 0.0, 0)
+    if math.isclose(min(values), max(values), rel_tol=1e-6):  # an unseen failure is taken to lose the whole value
+        return Estimate(mean, _UNSEEN * (abs(mean) or 1) / len(residuals), len(residuals) - 1)
     count = max(2, len(residuals) / copies)  # agents that merely all do equally well look like copies too
     variance = len(residuals) / (count - 1) * sum(residual**2 for residual in residuals.values())
     return Estimate(mean, math.sqrt(variance) / len(values), count - 1)

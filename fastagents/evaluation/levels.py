@@ -16,8 +16,8 @@ logger = logging.getLogger(__name__)
 
 Measure = Callable[[Entrant], Estimate]
 
-# Both are shares of the way from random play to the hard model.
-_TARGETS = {"easy": 0.2, "medium": 0.6}
+# Both are shares of the way from random play to the hard model. Wins of 10%, 25% and 50% are equal steps of rating.
+_TARGETS = {"mean": {"easy": 0.2, "medium": 0.6}, "win_rate": {"easy": 0.2, "medium": 0.5}}
 _TOLERANCE = 0.08
 _RANDOM = 0.99  # the weakening that stands for random play
 _HALVINGS = 6
@@ -42,7 +42,7 @@ def export_levels(
 ) -> list[dict[str, Any]]:
     """Returns a description of each file, or logs why there is none. `figure` names what `measure` returns."""
     try:
-        chosen = choose_levels(hard, expected, measure)
+        chosen = choose_levels(hard, expected, measure, _TARGETS[figure])
         logger.info("Measuring the three levels on new games.")
         measured = {level: measure(weakened(*choice)) for level, choice in chosen.items()}
         levels = []
@@ -65,7 +65,7 @@ def export_levels(
 
 
 def choose_levels(
-    hard: Entrant, expected: Mapping[Entrant, float], measure: Measure
+    hard: Entrant, expected: Mapping[Entrant, float], measure: Measure, targets: Mapping[str, float]
 ) -> dict[str, tuple[Entrant, float]]:
     """Returns each level's entrant, and how much it is weakened."""
     top, floor = measure(hard), measure(weakened(hard, _RANDOM))
@@ -75,7 +75,7 @@ def choose_levels(
             f"({top.mean:.3g} against {floor.mean:.3g}). Train it further, or measure it on more games."
         )
     span, chosen = top.mean - floor.mean, {}
-    for level, share in _TARGETS.items():
+    for level, share in targets.items():
         logger.info("Looking for the %s level.", level)
         chosen[level] = _find(floor.mean + share * span, _TOLERANCE * span, hard, expected, measure)
     return chosen | {"hard": (hard, 0.0)}

@@ -16,6 +16,17 @@ def test_copies_of_an_observation_do_not_narrow_the_interval():
     assert estimate([1, 2, 3] * 2, "abcdef", copies=2).interval == expected
 
 
+@pytest.mark.parametrize(("value", "margin"), [(1, 0.03), (-200, 6), (0, 0.03)])
+def test_equal_episodes_leave_room_for_three_failures_in_a_hundred(value, margin):
+    low, high = estimate([value * (1 + 1e-9 * at) for at in range(100)], range(100), copies=25).interval
+    assert (value - low, high - value) == pytest.approx((margin, margin), rel=0.02)
+
+
+def test_a_few_equal_episodes_prove_no_difference():
+    assert not estimate([0] * 3, "abc").is_below(estimate([1] * 3, "abc"))
+    assert estimate([0] * 8, "abcdefgh").is_below(estimate([1] * 8, "abcdefgh"))
+
+
 def test_one_episode_has_no_interval_and_differs_from_nothing():
     assert estimate([1], "a").interval == (None, None)
     assert not estimate([1], "a").is_below(Estimate(100, 1, 99))

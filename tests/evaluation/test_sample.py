@@ -112,4 +112,4 @@ def test_the_change_of_action_is_a_mean_over_actions_in_which_any_other_choice_c
 def test_agents_that_all_earn_the_same_still_get_an_interval():
     feed = Feed(10)
     feed.add([(message, agent, bool(message), message) for message in (0, 1) for agent in range(16)])
-    assert mean_return([feed.sample]).interval == (1, 1)
+    assert mean_return([feed.sample]).interval == pytest.approx((0.66, 1.34), abs=0.01)

@@ -13,7 +13,7 @@ import yaml
 
 import fastagents
 from commands.report.made_runs import content_of, our_run
-from evaluation.made_models import write_cue_model
+from evaluation.made_models import hit_rate, write_cue_model
 from fastagents.cli import main
 from fastagents.collection import assignment
 from fastagents.demo import player_command
@@ -61,7 +61,23 @@ def test_a_run_is_played_in_its_last_lesson_left_as_it_is_and_shown_in_the_repor
 def test_deterministic_play_passes_the_gate_with_several_players_and_prints_a_table(play):
     model = write_cue_model(Path("bot.onnx"), 0.5)
     played = play("evaluate", model, "--deterministic", "--min-reward", 1, "--num-envs", 2, scene="Mimic")
-    assert re.search(r"1 +bot.onnx +Mimic +100 +1.000 +1.000 to 1.000 +4.0 +0.[67]\d\d\n", played.out)
+    assert re.search(r"1 +bot.onnx +Mimic +100 +1.000 +0.970 to 1.030 +4.0 +0.[67]\d\d\n", played.out)
+
+
+def test_levels_by_return_are_written_and_score_what_the_table_says(play):
+    """Random play scores 1/3, so the marks are 0.46 and 0.73."""
+    write_cue_model(Path("run", "Pick.onnx"), 0.99)
+    write_cue_model(Path("run", "Pick", "Pick-10.onnx"), 0.46)
+    Path("run", "configuration.yaml").write_text("{}")
+    flags = "--episodes", 2000, "--export-levels", "levels"
+    out = play("evaluate", "run", *flags, scene="Pick", player=("--agents", 200)).out
+    easy, medium, hard = levels = json.loads(Path("levels", "levels.json").read_bytes())["levels"]
+    assert (easy["step"], easy["weakening"], hard["weakening"]) == (10, 0, 0)
+    assert easy["high"] < medium["low"] and medium["high"] < hard["low"]
+    for level, mark in zip(levels, (0.46, 0.73, 0.99), strict=True):
+        assert hit_rate(Path(level["file"]).read_bytes()) == pytest.approx(level["mean"], abs=0.04)
+        assert level["mean"] == pytest.approx(mark, abs=0.08)
+        assert re.search(rf"\n{level['level']} +levels.Pick-{level['level']}.onnx .* {level['mean']:.3f} ", out)
 
 
 def test_a_behavior_that_has_gone_from_the_game_does_not_pass_the_gate(play):
