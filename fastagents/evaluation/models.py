@@ -28,10 +28,11 @@ class Model:
     name: str  # of its behavior, as a file name. A file that was renamed has any name
     step: int | None = None
     run: Path | None = None
+    numbered_name: str = ""  # with what was taken for its step, since a behavior's own name may end in a number
 
     @classmethod
-    def read(cls, path: Path, name: str, step: int | None, run: Path | None) -> "Model":
-        return cls(str(path), path.read_bytes(), name, step, run)
+    def read(cls, path: Path, name: str, step: int | None, run: Path | None, numbered_name: str = "") -> "Model":
+        return cls(str(path), path.read_bytes(), name, step, run, numbered_name)
 
     @cached_property
     def signature(self) -> Signature:
@@ -57,7 +58,7 @@ class Model:
         return Signature(version, inputs, int(sum(sizes["continuous"])), branches, deterministic)
 
     def is_named_for(self, brain: Brain) -> bool:
-        return self.name == file_name(brain.behavior)
+        return file_name(brain.behavior) in (self.name, self.numbered_name)
 
     def misfit(self, brain: Brain) -> str | None:
         """Names the first sensor or action in which the behavior differs from the model, if there is one."""

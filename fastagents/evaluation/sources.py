@@ -12,7 +12,7 @@ from fastagents.results.status import Status
 from fastagents_comms.errors import UserError
 
 CONFIGURATION = "configuration.yaml"
-_STEM = re.compile(r"(?P<name>.*?)(-(?P<step>[0-9]+))?(-best|-exported|-easy|-medium|-hard)?", re.DOTALL)
+_STEM = re.compile(r"(?P<numbered>(?P<name>.*?)(-(?P<step>[0-9]+))?)(-best|-exported|-easy|-medium|-hard)?", re.DOTALL)
 
 
 def find_entrants(sources: Sequence[str], results_dir: str, *, history: bool) -> list[Entrant]:
@@ -38,7 +38,7 @@ def read_file(path: Path) -> Model:
     assert stem is not None
     if run and path.with_suffix("").is_dir():  # the behavior's own name may end in a number
         return Model.read(path, path.stem, None, run)
-    return Model.read(path, stem["name"], int(stem["step"]) if stem["step"] else None, run)
+    return Model.read(path, stem["name"], int(stem["step"]) if stem["step"] else None, run, stem["numbered"])
 
 
 def _locate(source: str, results_dir: str) -> Path:

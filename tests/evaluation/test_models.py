@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evaluation.made_models import as_model, cue_model
+from evaluation.made_models import as_model, cue_model, write_cue_model
 from fastagents.evaluation.sources import find_entrants
 from fastagents_comms.errors import UserError
 from fastagents_trainers.export import unity_model
@@ -71,6 +71,12 @@ def test_a_checkpoint_of_mlagents_becomes_a_model_like_its_own(tmp_path):
     ]
     made, own = find_entrants(list(map(str, paths)), "results", history=False)
     assert made.models[0].signature == own.models[0].signature
+
+
+@pytest.mark.parametrize("stem", ["Team-01", "Team-01-best", "Team-01-500"])
+def test_a_copied_file_is_named_for_a_behavior_that_ends_in_a_number(tmp_path, stem):
+    (model,) = find_entrants([str(write_cue_model(tmp_path / f"{stem}.onnx", 0.5))], "results", history=False)[0].models
+    assert [model.is_named_for(SimpleNamespace(behavior=name)) for name in ("Team-01", "Team-02")] == [True, False]
 
 
 def test_a_name_that_stands_for_nothing_is_refused(tmp_path):
