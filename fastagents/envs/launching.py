@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -22,6 +23,7 @@ from fastagents_comms.players import Launch
 from fastagents_comms.ports import EDITOR_PORT
 
 BASE_PORT = 5005
+_MOST_PLAYERS = 170 if sys.platform == "win32" else 256  # Windows' select takes 512 sockets, and a player has three
 FileName = str | os.PathLike[str] | Sequence[str] | None  # a build, a whole command, or None for the editor
 
 _ARGUMENTS = {
@@ -67,7 +69,7 @@ class EnvOptions:
     def __post_init__(self) -> None:
         port = BASE_PORT if self.base_port is None else self.base_port
         for name, value, least, most in (
-            ("num_envs", self.players, 1, 256),
+            ("num_envs", self.players, 1, _MOST_PLAYERS),
             ("num_areas", self.num_areas, 1, 2**31 - 1),
             ("worker_id", self.worker_id, 0, 2**16 - 1),
             ("base_port", port, 1, 2**16 - 1),
