@@ -246,6 +246,7 @@ class Notice:
 class CollectorLost:
     collector: int
     with_node: bool = False  # then its players come back as `Assigned`, if a node has capacity
+    exit_code: int | None = None  # if it is known. A signal's number is negative
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,7 @@ logger = logging.getLogger(__name__)
 
 WAKE_S = 0.25  # Windows delivers Ctrl+C only between waits
 _FLUSH_S = 3.0  # for the last records; a closing Windows console leaves 5 s in all
+_KILLED = (None, -9, -15)  # exit codes: unknown, SIGKILL and SIGTERM
 
 Inbox = queue.SimpleQueue[Any]  # the transport's events, and requests to stop
 PoolEvent = Collected | NewBehaviors | GameStats | Listening | PlayPressed | GameChanged | EditorLeft | StopRequest
@@ -259,6 +260,8 @@ class CollectorPool:
         if loss.with_node or not workers:
             return
         cause = f"Collector {collector} was ended from outside, perhaps for lack of memory."
+        if loss.exit_code not in _KILLED:
+            cause = f"Collector {collector} exited with code {loss.exit_code}. Any error that it printed is above."
         try:
             pause_s = life.restarts.pause_after_fault(life.began, time.monotonic(), progressed=life.delivered)
         except NoRestartError as why:

@@ -5,6 +5,7 @@ import multiprocessing
 import queue
 import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -72,7 +73,7 @@ class LocalCollectors:
                 child.process.kill()
             del self._reachable[index]
             time.sleep(LOSS_DELAY_S)
-            self._deliver(CollectorLost(index))
+            self._deliver(CollectorLost(index, exit_code=child.process.exitcode))
 
 
 def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
@@ -94,3 +95,5 @@ def _collector_main(plan: CollectorPlan, pipe: Any, acting_pipe: Any) -> None:
     except (ImportError, OSError) as error:
         runtime = " On Windows, a missing DLL usually needs the latest Visual C++ Redistributable."
         emit(Ended(f"A collector cannot run: {error}.{runtime if 'DLL' in str(error) else ''}"))
+    except Exception:
+        emit(Ended(f"A collector failed:\n{traceback.format_exc()}"))

@@ -86,6 +86,12 @@ def test_a_collector_that_is_given_up_ends_the_run_only_if_it_is_the_last(flags,
         lose(pool, 0, delivered=delivered)
 
 
+@pytest.mark.parametrize(("code", "words"), [(-9, "was ended from outside"), (1, "exited with code 1.")])
+def test_a_lost_collector_is_said_to_be_killed_only_if_it_was(caplog, code, words):
+    tell(pool_of(), CollectorLost(0, exit_code=code))
+    assert f"Collector 0 {words}" in caplog.text
+
+
 def test_a_retired_player_comes_back_neither_with_its_collector_nor_on_another_node():
     pool = pool_of()
     assert tell(pool, Retired(2, "It crashed.")) is None

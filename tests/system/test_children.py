@@ -56,7 +56,19 @@ def test_a_collector_that_dies_while_starting_is_lost_and_blocks_nobody(tmp_path
     with closing(LocalCollectors(events.put)) as collectors:
         collectors.start(plan)
         collectors.send([SetParameters(large)], [0])
-        assert events.get(timeout=PATIENCE_S) == CollectorLost(0)
+        assert events.get(timeout=PATIENCE_S) == CollectorLost(0, exit_code=3)
+
+
+def test_a_collector_that_raises_while_starting_ends_the_run_with_its_error(tmp_path, monkeypatch):
+    broken = "import sys, types; sys.modules['uvloop'] = types.SimpleNamespace(run=lambda main: main.close() or 1 / 0)"
+    (tmp_path / "sitecustomize.py").write_text(f"{broken}; import asyncio; asyncio.run = sys.modules['uvloop'].run")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (plan,) = plan_groups(load(parse_flags([])).options, deal([PlayerPlan(0, 0, 0, None)], 1, 1), 0, b"")
+    events = queue.SimpleQueue()
+    with closing(LocalCollectors(events.put)) as collectors:
+        collectors.start(plan)
+        ended = events.get(timeout=PATIENCE_S)
+    assert ended.failed and "ZeroDivisionError" in ended.reason
 
 
 def test_ctrl_c_neither_ends_a_child_nor_cuts_a_message_short(tmp_path):
