@@ -1,6 +1,6 @@
 # DQN, for discrete actions. Try it on the built-in cart-pole:
 #   fastagents-learn config/dqn.yaml --demo --run-id pole --env-args --scene cart-pole
-# For your own game, put its Behavior Name in place of CartPole. docs/off-policy.md explains each key.
+# For your own game, put its Behavior Name in place of CartPole. docs/keys.md explains each key.
 behaviors:
   CartPole:
     trainer_type: dqn

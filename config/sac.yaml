@@ -1,6 +1,6 @@
 # SAC, for games whose steps are slow: it learns from each step many times. Try it on the built-in cart-pole:
 #   fastagents-learn config/sac.yaml --demo --run-id pole --env-args --scene cart-pole
-# For your own game, put its Behavior Name in place of CartPole. docs/off-policy.md explains each key.
+# For your own game, put its Behavior Name in place of CartPole. docs/keys.md explains each key.
 behaviors:
   CartPole:
     trainer_type: sac

@@ -11,8 +11,8 @@ from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings
 _INTRODUCTION = """<!-- Written by `fastagents schema --markdown`. Edit the descriptions in the source. -->
 # Keys and flags
 
-[Configuration](configuration.md) says how these are combined. A key that is shown as a flag can be typed as that flag, or
-written in the file with underscores: `--num-envs` is `num_envs`."""
+[Configuration](configuration.md) says how these are combined. A key that is shown as a flag can be typed as that flag,
+or written in the file with underscores: `--num-envs` is `num_envs`."""
 _RUN_SECTIONS = ("checkpoint_settings", "env_settings", "engine_settings", "torch_settings", "fastagents")
 _IDENTIFIER = re.compile(r"\b[a-z]+(?:_[a-z]+)+(?:\.[a-z_]+)?\b")
 
