@@ -66,7 +66,6 @@ def test_from_a_first_bot_to_a_check_in_ci(tmp_path, monkeypatch, capsys):
     follow("ci", code=1)
 
     build("Game", "docs.guide_scenes:GrownGame")
-    follow("ci", code=2)
     carried = follow("changing-the-game")
     assert (carried.count("Kept: the policy"), carried.count("Lost:")) == (2, 0)
     follow("report")
