@@ -18,10 +18,7 @@ def find_executable(env_path: str, platform: str = sys.platform, *, to_run: bool
     given = Path(env_path).expanduser().absolute()
     found = next((path for path in _candidates(given, platform) if os.path.isfile(path)), None)
     if found is None:
-        raise UserError(
-            f"There is no Unity build at '{given}'. Give --env the path of the game's executable, "
-            "or leave --env out to train in the editor."
-        )
+        raise UserError(f"There is no Unity build at '{given}'. Give --env the path of the game's executable.")
     if to_run and not os.access(found, os.X_OK):
         raise UserError(f"The build '{found}' is not marked as executable. Run chmod +x on it.")
     return found

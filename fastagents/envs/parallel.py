@@ -62,10 +62,10 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.close()
 
     def observation_space(self, agent: str) -> gymnasium.Space[Any]:
-        return self._spaces[agent.rpartition(_NUMBER)[0]].observation
+        return self._spaces_of(agent).observation
 
     def action_space(self, agent: str) -> gymnasium.Space[Any]:
-        return self._spaces[agent.rpartition(_NUMBER)[0]].action
+        return self._spaces_of(agent).action
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         """With a seed, the player is started again."""
@@ -79,6 +79,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         """Only the agents whose info has `needs_action` act. The others keep their last observation."""
         if not self._live:
             raise gymnasium.error.ResetNeeded("Every agent has ended its episode. Call reset().")
+        if not isinstance(actions, Mapping):
+            raise UnityActionException("Give the actions as a dict, with the names in env.agents as its keys.")
         by_key = {key: self._stacked(key, asking, actions) for key, asking in self._asking.items()}
         self.game.answer(self.game.players[0], by_key)
         for agent in self._live.values():
@@ -87,6 +89,11 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def close(self) -> None:
         self.game.close()
+
+    def _spaces_of(self, agent: str) -> Spaces:
+        if spaces := self._spaces.get(str(agent).rpartition(_NUMBER)[0]):
+            return spaces
+        raise KeyError(f"There is no agent {agent!r}. Give a name from env.agents.")
 
     def _stacked(self, key: str, asking: list[_Agent], actions: Mapping[str, Any]) -> Actions:
         spaces, rows = self._spaces[key], []

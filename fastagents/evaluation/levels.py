@@ -2,9 +2,11 @@
 
 import itertools
 import logging
+import math
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from fastagents.evaluation.estimates import Estimate
@@ -18,9 +20,10 @@ Measure = Callable[[Entrant], Estimate]
 
 # Both are shares of the way from random play to the hard model. Wins of 10%, 25% and 50% are equal steps of rating.
 _TARGETS = {"mean": {"easy": 0.2, "medium": 0.6}, "win_rate": {"easy": 0.2, "medium": 0.5}}
-_TOLERANCE = 0.08
+_TOLERANCE = 0.06
 _RANDOM = 0.99  # the weakening that stands for random play
 _HALVINGS = 6
+_REPEATS = 3  # measurements of a candidate that seems to fit
 
 
 class Stopped(Exception):
@@ -74,7 +77,7 @@ def choose_levels(
             f"No levels were written, because {hard.label} is not clearly better than random play "
             f"({top.mean:.3g} against {floor.mean:.3g}). Train it further, or measure it on more games."
         )
-    span, chosen = top.mean - floor.mean, {}
+    span, chosen = (top.mean + expected[hard]) / 2 - floor.mean, {}
     for level, share in targets.items():
         logger.info("Looking for the %s level.", level)
         chosen[level] = _find(floor.mean + share * span, _TOLERANCE * span, hard, expected, measure)
@@ -85,15 +88,25 @@ def _find(
     target: float, tolerance: float, hard: Entrant, expected: Mapping[Entrant, float], measure: Measure
 ) -> tuple[Entrant, float]:
     """Takes the nearest entrant if it is near enough, and otherwise weakens the next stronger one by bisection."""
+
+    def miss_of(entrant: Entrant) -> float:
+        """One measurement can hit the mark by luck, so a hit is checked on further games."""
+        misses: list[float] = []
+        while len(misses) < _REPEATS:
+            misses.append((measured := measure(entrant)).mean - target)
+            if abs(fmean(misses)) > tolerance or measured.error <= math.sqrt(len(misses)) * tolerance / 2:
+                break
+        return fmean(misses)
+
     nearest = min(expected, key=lambda entrant: abs(expected[entrant] - target))
-    if abs(expected[nearest] - target) <= 2 * tolerance and abs(measure(nearest).mean - target) <= tolerance:
+    if abs(expected[nearest] - target) <= 2 * tolerance and abs(miss_of(nearest)) <= tolerance:
         return nearest, 0.0
     stronger = (entrant for entrant in expected if expected[entrant] > target + 2 * tolerance)
     base = min(stronger, key=expected.__getitem__, default=hard)
     least, most, misses = 0.0, 1.0, {}
     for _ in range(_HALVINGS):
         amount = (least + most) / 2
-        miss = measure(weakened(base, amount)).mean - target
+        miss = miss_of(weakened(base, amount))
         misses[amount] = abs(miss)
         if abs(miss) <= tolerance:
             break

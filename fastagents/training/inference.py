@@ -41,7 +41,7 @@ class Inference(Loop[Behavior]):
         options, (brain, settings, spec) = self._options, newcomer
         name, algorithm = brain.behavior, trainer_class(settings.trainer_type)
         actor = algorithm.make_actor(brain.spec, settings.network_settings)
-        resumed = load_for_inference(spec, actor, settings, options.checkpoint_settings, self._folder, self._status)
+        resumed = load_for_inference(spec, actor, settings, options, self._folder, self._status)
         step, extras = (resumed.step, resumed.extras) if resumed else (0, {})
         server = self._placement.server_for(name, actor, Setup(brain.spec, brain.byte_images, settings, CPU))
         chunk = self._pool.chunk_for(settings.hyperparameters.buffer_size, settings.summary_freq)

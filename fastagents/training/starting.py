@@ -62,12 +62,12 @@ def load_for_inference(
     spec: PolicySpec,
     actor: Actor,
     settings: TrainerSettings,
-    start: CheckpointSettings,
+    options: RunOptions,
     folder: RunFolder,
     status: Status,
 ) -> Checkpoint | None:
     """Fills the actor, and returns the checkpoint if it is resumed. Raises unless all of the policy fits."""
-    name = spec.behavior
+    name, start = spec.behavior, options.checkpoint_settings
     found, is_resumed = _find(name, settings, start, folder, status)
     if found is None:
         if start.resume or start.initialize_from:
@@ -83,7 +83,9 @@ def load_for_inference(
             "the config that it was trained with."
         )
     state.load({"Policy": actor}, found.checkpoint.modules)
-    steady(actor, _smoothness(name, None, found))
+    steady(actor, smoothness := _smoothness(name, None, found))
+    if options.fastagents.smoothness not in (None, smoothness):
+        logger.warning("--smoothness has no effect on %s, which plays as it was trained. Leave out --inference.", name)
     if is_resumed:
         logger.info("Resuming training from step %d.", found.checkpoint.step)
     return found.checkpoint if is_resumed else None

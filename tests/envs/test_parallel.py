@@ -52,3 +52,7 @@ def test_teams_have_spaces_of_their_own(start):
     _, infos = env.reset()
     seen = [(info["behavior"], info["team"], env.action_space(agent).shape) for agent, info in infos.items()]
     assert seen == [("Striker", 0, ()), ("Keeper", 1, (1,))]
+    with pytest.raises(KeyError, match="no agent 'Striker'"):
+        env.action_space("Striker")
+    with pytest.raises(envs.UnityActionException, match="as a dict"):
+        env.step([0, 0])

@@ -84,6 +84,19 @@ def test_a_checkpoint_is_taken_where_one_fits_and_a_gap_is_filled_by_weakening(t
     assert json.loads((tmp_path / "levels.json").read_bytes()) == {"levels": levels}
 
 
+def test_a_checkpoint_that_hits_the_mark_by_luck_is_not_taken(tmp_path):
+    """The medium mark is 0.73."""
+    expected = {Entrant((as_model(cue_model(chance), str(chance)),)): chance for chance in (0.8, 0.99)}
+    (lucky, hard), luck = expected, [0.73]
+
+    def measure(entrant):
+        return Estimate(luck.pop() if entrant is lucky and luck else hit_rate(entrant.models[0].data), 0.04, 99)
+
+    _, medium, _ = export_levels(tmp_path, hard, expected, measure, "mean")
+    assert not luck
+    assert medium["mean"] == pytest.approx(0.73, abs=0.04)
+
+
 def test_a_model_that_has_learnt_nothing_gives_no_levels(tmp_path, caplog):
     assert levels_of(tmp_path, [1 / 3]) == []
     assert "not clearly better than random play" in caplog.text

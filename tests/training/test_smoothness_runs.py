@@ -55,5 +55,10 @@ def test_every_model_of_the_run_is_steady_until_a_resume_says_otherwise(bench, t
     assert are_narrowed_by(run.folder, np.log(0.02) / 2)
     assert cli.main(["export", str(run.folder), "--output", str(tmp_path / "again")]) == 0
     assert are_narrowed_by(tmp_path / "again", np.log(0.02) / 2)
+    flags, quits = ("--resume", "--inference", "--smoothness", 1), ["--fault", "quit", "--fault-at", 5]
+    watched = bench.learn(
+        {"default_settings": behavior()}, *flags, "--max-lifetime-restarts", 0, scene="Aim", player=quits
+    )
+    assert "--smoothness has no effect on Aim" in watched.console
     run = trained(1500, "--resume", "--smoothness", 0)
     assert are_narrowed_by(run.folder, 0)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from fastagents.commands.api.apart import run_apart
@@ -38,12 +39,14 @@ def evaluate(
             suggestion = did_you_mean(name, [*_FLAGS, "episodes", "parameters"])
             raise UserError(f"{name} is not an argument of evaluate.{suggestion}")
         for name, value in (("episodes", episodes), ("max_length", max_length)):
-            if not (isinstance(value, int) and value >= 1):
+            if not (isinstance(value, Integral) and int(value) >= 1):
                 raise UserError(f"{name} cannot be {value!r}. Give a whole number from 1 up.")
+        if not isinstance(parameters, Mapping | None):
+            raise UserError(f"parameters cannot be {parameters!r}. Give a dict, such as {{'gravity': 9.8}}.")
         options = game_options(command_for(None, flags), dict(parameters or {}))
         if options.uses_editor != editor:
             raise UserError("Name the game with one of env=BUILD, editor=True and demo=True.")
-        request = Request(tuple(map(str, sources)), options, episodes, max_length)
+        request = Request(tuple(map(str, sources)), options, int(episodes), int(max_length))
         document: dict[str, Any] | None = run_apart(
             "fastagents.evaluation.returns:evaluate", request, debug=options.debug, quiet=quiet
         )

@@ -4,6 +4,7 @@ import argparse
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +79,11 @@ def game_options(command: CommandLine, parameters: dict[str, float]) -> RunOptio
     if options.uses_editor and options.env_settings.env_args:
         raise UserError("--env-args are for a build. Give --env before them.")
     for name, value in parameters.items():
-        if not (isinstance(value, int | float) and abs(value) < _FLOAT32_MAX):
+        if not (isinstance(value, Real) and abs(value) < _FLOAT32_MAX):
             raise UserError(f"The parameter '{name}' cannot be {value!r}. Give it a number that fits a float.")
-    lessons = {name: Curriculum((Lesson(ConstantSampler(value=value), name),)) for name, value in parameters.items()}
+    lessons = {
+        name: Curriculum((Lesson(ConstantSampler(value=float(value)), name),)) for name, value in parameters.items()
+    }
     return replace(options, environment_parameters=lessons)
 
 

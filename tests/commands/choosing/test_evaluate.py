@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -166,9 +167,12 @@ def test_python_gets_what_json_prints(play, game):
     model = write_cue_model(Path("bot.onnx"), 0.5)
     printed = play("evaluate", model, "--json", "--set", "prize=3", scene="Prize").document
     scene = {"demo": True, "env_args": ["--scene", "scenes:Prize"], "base_port": free_ports(), "seed": 1}
-    returned = fastagents.evaluate(model, parameters={"prize": 3}, timeout_wait=PATIENCE_S, quiet=True, **scene)
+    numbers = {"parameters": {"prize": np.int64(3)}, "episodes": np.int64(100)}
+    returned = fastagents.evaluate(model, **numbers, timeout_wait=PATIENCE_S, quiet=True, **scene)
     for document in (printed, returned):
         del document["results"][0]["stats"]  # they include episodes beyond the sample
     assert returned == printed
     with pytest.raises(fastagents.EvaluationError, match="Did you mean episodes"):
         fastagents.evaluate(model, episode=3, **scene)
+    with pytest.raises(fastagents.EvaluationError, match="Give a dict"):
+        fastagents.evaluate(model, parameters=["prize=3"], **scene)
