@@ -53,7 +53,7 @@ namespace FastAgents.Tests
         public static void AnEvaluationPlaysTheGameAsItsRunDid()
         {
             using var project = new Scratch();
-            project.Write("run/configuration.yaml", "env_settings:\n  env_args:\n  - hard\n  num_areas: 8\nengine_settings:\n  time_scale: 2.5\n");
+            project.Write("run/configuration.yaml", "env_settings:\n  env_args:\n  - hard\n  num_areas: 8\n  timeout_wait: 90\nengine_settings:\n  time_scale: 2.5\n");
             var request = new RunRequest { moreFlags = "--max-time 2h --image-layout hwc" };
             var run = project.At("run");
             var game = new[] { "--num-areas=8", "--time-scale=2.5", "--image-layout=hwc" };
@@ -63,7 +63,7 @@ namespace FastAgents.Tests
             Check.Refused("--env-args", () => request.EvaluationArguments(project.Folder, run));
             request.moreFlags += " --env-args hard";
             Check.Equal(
-                new[] { $"--env={project.At("Game")}", "--num-envs=1" }.Concat(game).Concat(new[] { "--env-args", "hard" }),
+                new[] { $"--env={project.At("Game")}", "--num-envs=1" }.Concat(game).Concat(new[] { "--timeout-wait=90", "--env-args", "hard" }),
                 request.EvaluationArguments(project.Folder, run).Skip(3));
         }
 

@@ -19,7 +19,7 @@ namespace FastAgents
         // The keys of a run's configuration.yaml that say how its game was played. Each is a flag of `evaluate` too.
         static readonly (string Section, string[] Keys)[] GameKeys =
         {
-            ("env_settings", new[] { "num_areas", "timeout_wait" }),
+            ("env_settings", new[] { "num_areas" }),
             ("engine_settings", new[] { "time_scale", "width", "height", "quality_level", "target_frame_rate", "capture_frame_rate" }),
         };
 
@@ -77,8 +77,9 @@ namespace FastAgents
             var layout = flags.SelectMany(word => word.Split('=')).SkipWhile(word => word != "--image-layout").ElementAtOrDefault(1)
                 ?? Outline(Files.Resolve(project, config))["fastagents"]?["image_layout"]?.Value;
             if (!string.IsNullOrEmpty(layout)) arguments.Add($"--image-layout={layout}");
-            if (!useBuild && !demo) return arguments;
+            if (!useBuild && !demo) return arguments; // without --timeout-wait, the editor is awaited for ever
 
+            if (trained["env_settings"]?["timeout_wait"]?.Value is string seconds) arguments.Add($"--timeout-wait={seconds}");
             var gameArguments = trained["env_settings"]?["env_args"];
             if (flags.Count == more.Length && gameArguments?.IsEmpty == false && gameArguments.Value != "[]")
                 throw new UserException("The run gave its build arguments. To evaluate it, put them in More flags, after --env-args.");
