@@ -48,4 +48,8 @@ class Contention:
     @property
     def free_cores(self) -> int:
         """Returns how many threads can each have a core, which is at least one."""
-        return max(1, math.floor(self._cores * (1 - (self.share or 0.0)) + _TOLERATED))
+        return max(1, self.left_of(self._cores))
+
+    def left_of(self, cores: int) -> int:
+        """Returns how many of these cores are left if the other programs all run on them."""
+        return max(0, math.floor(cores - self._cores * (self.share or 0.0) + _TOLERATED))

@@ -1,7 +1,7 @@
 """Runs a trainer's updates on its device, undoes those that break it, and gives the collectors their models."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from torch import Tensor
@@ -41,19 +41,34 @@ class Learner:
         with using(self._device if weights is None else CPU):
             return self._trainer.acting_model(weights)
 
-    def update(self, work: Any, step: int) -> Report:
+    def update(self, work: Any, step: int, *, may_defer: bool = False) -> Report:
+        """With `may_defer`, it may return once the actor has learnt. Then `has_deferred` asks for `catch_up`."""
+        self._trainer.may_defer = may_defer
         with using(self._device):
-            return self._checked_update(work, step)
+            return self._checked(lambda: self._trainer.update(work, step), step)
 
-    def _checked_update(self, work: Any, step: int) -> Report:
+    @property
+    def has_deferred(self) -> bool:
+        return self._trainer.deferred is not None
+
+    def catch_up(self, step: int) -> Report:
+        """Takes the deferred steps. If they are undone, the actor stays as it was published."""
+        deferred, self._trainer.deferred = self._trainer.deferred, None
+        assert deferred is not None
+        with using(self._device):
+            return self._checked(deferred, step)
+
+    def _checked(self, learn: Callable[[], Report], step: int) -> Report:
         """However it ends, the trainer is left with finite numbers."""
         try:
-            report = self._trainer.update(work, step)
+            report = learn()
         finally:
             stands = self._guard.keep_or_undo()
         if stands:
-            self._undone_in_a_row = 0
+            if not self.has_deferred:
+                self._undone_in_a_row = 0
             return report
+        self._trainer.deferred = None
         self._undone += 1
         self._undone_in_a_row += 1
         if self._undone_in_a_row >= _UNDONE_IN_A_ROW:

@@ -23,6 +23,7 @@ from fastagents.results.recovery import own_behavior_folders
 from fastagents.results.status import Status
 from fastagents.results.tensorboard_writer import TensorBoardWriter
 from fastagents.results.timers import Timers
+from fastagents.training.autoscaling import Autoscaler
 from fastagents.training.checkpointer import Checkpointer
 from fastagents.training.curriculum import Curricula
 from fastagents.training.editing import list_edits, saved_options
@@ -88,21 +89,25 @@ class Training(Loop[TrainedBehavior]):
         try:
             while supervisor.collect():
                 for behavior in self.behaviors:
-                    if behavior.update and behavior.update.done():
-                        behavior.publish()
+                    if behavior.update and behavior.update.done() and (rest := behavior.publish(self._learner)):
+                        rest.add_done_callback(lambda _: self._pool.wake())
                     behavior.summarize_if_due()
                     behavior.save_if_due()
                     if behavior.update_is_due:
-                        threads = supervisor.autoscaler.learner_threads(
-                            behavior.trainer.useful_threads, behavior.overlap
-                        )
-                        behavior.start_update(self._learner, threads).add_done_callback(lambda _: self._pool.wake())
+                        self._start_update(behavior, supervisor.autoscaler)
                 supervisor.pace(is_done=self._is_done())
         finally:
             with self._boards:
                 failures = self._finish(supervisor)
         if failures:  # an error that ended the loop goes before these, which have been logged
             raise failures[0]
+
+    def _start_update(self, behavior: TrainedBehavior, autoscaler: Autoscaler) -> None:
+        """Only a lone behavior defers steps, because another's update would queue behind them."""
+        threads = autoscaler.learner_threads(behavior.trainer.useful_threads, behavior.overlap)
+        may_defer = not behavior.overlap and all(other is behavior for other in self.behaviors)
+        spare = autoscaler.threads.spare(threads) if may_defer else 0
+        behavior.start_update(self._learner, threads, spare).add_done_callback(lambda _: self._pool.wake())
 
     def _is_done(self) -> bool:
         """A resumed run first gives its other behaviors time to appear: one of them may have steps left."""

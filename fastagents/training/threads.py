@@ -3,12 +3,16 @@
 import logging
 import math
 import time
+from collections import deque
 
 from fastagents.config import RunOptions
 from fastagents.system.contention import Contention, Reading, allowed_cores, busy_seconds
 from fastagents.system.plan import Plan
 
 logger = logging.getLogger(__name__)
+
+_SPANS_KEPT = 3  # a pause, a collection and the next pause
+_CRITICS_SHARE = 0.5  # of an update's CPU time, roughly
 
 
 class LearnerThreads:
@@ -19,7 +23,9 @@ class LearnerThreads:
         self._plan = plan
         self._overall = overall
         self._in_pauses = Contention(len(allowed_cores()))
-        self._paused_at: Reading | None = None
+        self._in_play = Contention(len(allowed_cores()))  # in both, the players count as other programs
+        self._spans_began: deque[Reading] = deque(maxlen=_SPANS_KEPT)
+        self._players_wait = False
         self._has_own_players = own.ray is None  # a cluster's look like other programs, also on this machine
         # Another count adds numbers up in another order, and a run with a seed and one player promises to repeat.
         self._must_repeat = env.seed != -1 and env.num_envs == 1 and not own.auto_envs
@@ -27,12 +33,26 @@ class LearnerThreads:
 
     def note(self, *, players_wait: bool) -> None:
         """Measures the pauses apart, because the editor looks like another program but rests in them."""
-        if players_wait == (self._paused_at is not None):
+        if self._spans_began and players_wait == self._players_wait:
             return
         now = Reading(time.perf_counter(), time.process_time(), busy_seconds())
-        if self._paused_at is not None:
-            self._in_pauses.add(self._paused_at, now)
-        self._paused_at = now if players_wait else None
+        if self._spans_began:
+            (self._in_pauses if self._players_wait else self._in_play).add(self._spans_began[-1], now)
+        self._spans_began.append(now)
+        self._players_wait = players_wait
+
+    def spare(self, most: int) -> int:
+        """Returns the threads for a critic that learns while the players run, or 0 if they leave it too little.
+
+        It is called as a pause begins, and goes by the last pause and the collection after it.
+        """
+        self.note(players_wait=True)
+        if self._must_repeat or len(self._spans_began) < _SPANS_KEPT or self._in_play.share is None:
+            return 0
+        paused, resumed, now = self._spans_began
+        threads = min(most, self._in_play.left_of(self._plan.most_torch_threads))
+        critic_cpu_s = _CRITICS_SHARE * (now.own_cpu_s - paused.own_cpu_s)
+        return threads if threads * (now.time_s - resumed.time_s) > critic_cpu_s else 0
 
     def while_players_wait(self, useful: int) -> int:
         if self._chosen:

@@ -26,11 +26,11 @@ logger = logging.getLogger(__name__)
 
 AUTOSAVE_S = 600.0
 
-Updated = tuple[Report, bytes | Weights]
+Updated = tuple[Report, bytes | Weights | None]  # deferred steps bring no new model
 
 
 class TrainedBehavior(Behavior):
-    """Its methods run on the supervisor's thread. Only the job that `start_update` submits runs on the learner's."""
+    """Its methods run on the supervisor's thread. Only the jobs that it submits run on the learner's."""
 
     def __init__(
         self,
@@ -46,7 +46,9 @@ class TrainedBehavior(Behavior):
         super().__init__(trainer.setup.settings, teams, board, checkpointer.first_step, overlap=overlap)
         self.trainer = trainer
         self.checkpointer = checkpointer
-        self.update: Future[Updated] | None = None  # from its start until its weights are published
+        self.update: Future[Updated] | None = None  # from its start until `publish` has taken all of its results
+        self._catching_up = False  # whether `update` is past the actor, which the players already have
+        self._spare_threads = 0
         self._learner = learner
         self._timers = timers
         self._checkpointed = self.step
@@ -66,7 +68,7 @@ class TrainedBehavior(Behavior):
     @property
     def holds_players(self) -> bool:
         updating = self.update is not None
-        overlap = self.overlap and not self.finished  # no later update would use those steps
+        overlap = (self.overlap or self._catching_up) and not self.finished  # no later update would use those steps
         return not may_collect(updating=updating, next_is_due=updating and self.trainer.due(self.step), overlap=overlap)
 
     @property
@@ -120,30 +122,45 @@ class TrainedBehavior(Behavior):
     def editor_left(self) -> None:
         self._export_wanted = True
 
-    def start_update(self, learner_thread: Executor, threads: int) -> Future[Updated]:
-        step = self.step
+    def start_update(self, learner_thread: Executor, threads: int, spare_threads: int) -> Future[Updated]:
+        """With `spare_threads`, what the actor does not need may be learnt on those while the players run."""
+        step, self._spare_threads = self.step, spare_threads
         self._weights_before_update = self.trainer.weights()
         work = [self.trainer.take()]  # in a list, so that the job can let go of it
 
         def update() -> Updated:
-            torch.get_num_threads()  # a thread's first call into torch resets its count
-            torch.set_num_threads(threads)
+            _use_threads(threads)
             with self._timers.timing(f"{self.name}.update"):
-                return self._learner.update(work.pop(), step), self._learner.acting_model()
+                return self._learner.update(work.pop(), step, may_defer=spare_threads > 0), self._learner.acting_model()
 
         self.update = learner_thread.submit(update)
         return self.update
 
-    def publish(self) -> None:
-        """Sends the weights of the update that has ended to the collectors, or raises what it raised."""
+    def publish(self, learner_thread: Executor) -> Future[Updated] | None:
+        """Sends the weights of the update that has ended to the collectors, or raises what it raised.
+
+        Returns the job for the steps that the update deferred, if there are any.
+        """
         assert self.update is not None
         report, model = self.update.result()
-        self._offer_as_best()
-        self.update, self._has_acted, self._has_scored = None, False, False
-        self.board.note_update()
+        if model is not None:
+            self._offer_as_best()
+            self._has_acted = self._has_scored = False
+            self.board.note_update()
+        self.update, self._catching_up = None, self._learner.has_deferred
         for tag, values in report.items():
             self.board.stats.add(tag, values)
-        self._teams.publish(model, self.trainer.version)
+        if model is not None:
+            self._teams.publish(model, self.trainer.version)
+        if self._catching_up:
+            self._weights_before_update = self.trainer.weights()
+            self.update = learner_thread.submit(self._catch_up, self.step)
+        return self.update
+
+    def _catch_up(self, step: int) -> Updated:
+        _use_threads(self._spare_threads)
+        with self._timers.timing(f"{self.name}.catch_up"):
+            return self._learner.catch_up(step), None
 
     def save_if_due(self) -> None:
         """Saves at each `checkpoint_interval`, every ten minutes, and when Play is stopped. It only warns of errors."""
@@ -196,3 +213,8 @@ class TrainedBehavior(Behavior):
 
     def _steps_left(self, step: int) -> int | None:
         return self.settings.max_steps - step if step <= self.settings.max_steps else None
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # a thread's first call into torch resets its count
+    torch.set_num_threads(count)

@@ -26,11 +26,12 @@ class Machine:
         plan = make_plan(replace(options.fastagents, ray=None), players, overlap=overlap, cores=8)
         self.threads = module.LearnerThreads(options, plan, self.overall)
 
-    def run(self, seconds, *, others, players_wait):
-        """The run takes every core that the others leave."""
+    def run(self, seconds, *, others, players_wait, own=None):
+        """Without `own`, the run takes every core that the others leave."""
+        own = 8 - others if own is None else own
         self.threads.note(players_wait=players_wait)
         before, (time_s, own_s, busy_s) = self.now, self.now
-        self.now = Reading(time_s + seconds, own_s + seconds * (8 - others), busy_s + seconds * 8)
+        self.now = Reading(time_s + seconds, own_s + seconds * own, busy_s + seconds * (own + others))
         self.overall.add(before, self.now)
 
     def threads_after_update(self, others, seconds=2):
@@ -78,3 +79,18 @@ def test_an_overlapping_learner_shares_the_free_cores_with_its_players(monkeypat
     machine = Machine(monkeypatch, overlap=True, **given)
     machine.run(2, others=others, players_wait=False)
     assert machine.threads.beside_players(100, cpu_share) == count
+
+
+@pytest.mark.parametrize(
+    ("given", "players_take", "collecting_s", "count"),
+    [({}, 2, 20, 6), ({}, 2, 1.2, 0), ({}, 7, 20, 1), ({}, 7.5, 20, 0), ({"seed": 1}, 2, 20, 0)],
+)
+def test_a_critic_is_deferred_only_to_idle_cores_that_finish_it_in_time(
+    monkeypatch, given, players_take, collecting_s, count
+):
+    machine, counts = Machine(monkeypatch, **given), []
+    for _ in range(2):
+        machine.run(collecting_s, others=players_take, players_wait=False, own=0)
+        counts.append(machine.threads.spare(8))
+        machine.run(2, others=0, players_wait=True)
+    assert counts == [0, count]

@@ -62,6 +62,10 @@ class Trainer(ABC, Generic[Work]):
         self.smoothness = 0.0  # from 0 to 1; it may be set until `start`
         self.version = 0  # the number of updates so far in this process
         self.stopping = threading.Event()  # asks `update` to return early
+        # If allowed, `update` may leave the steps that the actor does not need in `deferred`. The caller then runs
+        # those, under the rules for an update, before the next one and before a checkpoint.
+        self.may_defer = False
+        self.deferred: Callable[[], Report] | None = None
 
     @staticmethod
     def make_actor(spec: BehaviorSpec, network: NetworkSettings) -> Actor:

@@ -1,8 +1,8 @@
 """Turns a full buffer into new weights for PPO and POCA, which differ in their critics."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS
 from fastagents_trainers.algorithms.on_policy.rewards import RolloutRewards
 from fastagents_trainers.algorithms.on_policy.rollout import Rollout, RolloutBuffer
 from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparameters
-from fastagents_trainers.algorithms.on_policy.update_step import Rates, Targets, UpdateStep, evaluate
+from fastagents_trainers.algorithms.on_policy.update_step import Rates, Tagged, Targets, UpdateStep, evaluate
 from fastagents_trainers.algorithms.on_policy.values import Estimates
 from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.networks import Actor, ObservationEncoder, adam
@@ -159,19 +159,33 @@ class OnPolicyTrainer(Trainer[Rollout]):
         return {f"Policy/{name.capitalize()} {title}": [mean] for name, mean in means}
 
     def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
+        steps = partial(self.update_step.steps, batch, targets, rates)
+        return self._take_steps(batch, self._shuffled(batch), steps, with_signals=True)
+
+    def _shuffled(self, batch: RolloutBatch) -> Iterator[Tensor]:
+        """Yields each epoch's minibatches, as rows of sequence indices."""
         size = max(1, self.hyper.batch_size // batch.sequence_length)
         count = len(batch.sequences)
-        seen: list[dict[str, Tensor]] = []
         for _ in range(self.hyper.num_epoch):
-            minibatches = torch.randperm(count, device=batch.device)[: count // size * size].view(-1, size)
-            for sequences, losses in zip(
-                minibatches, self.update_step.steps(batch, targets, rates, minibatches), strict=True
-            ):
-                seen.append(losses | self._rewards.learn_from(batch, sequences))
+            yield torch.randperm(count, device=batch.device)[: count // size * size].view(-1, size)
+
+    def _take_steps(
+        self,
+        batch: RolloutBatch,
+        epochs: Iterable[Tensor],
+        steps: Callable[[Tensor], Iterator[Tagged]],
+        *,
+        with_signals: bool,
+    ) -> Report:
+        seen: list[Tagged] = []
+        for minibatches in epochs:
+            for sequences, losses in zip(minibatches, steps(minibatches), strict=True):
+                seen.append(losses | self._rewards.learn_from(batch, sequences) if with_signals else losses)
                 if self.stopping.is_set():
                     return {}
         stacked = {tag: torch.stack([losses[tag] for losses in seen]) for tag in seen[0]}
-        stacked[POLICY_LOSS].abs_()
+        if POLICY_LOSS in stacked:
+            stacked[POLICY_LOSS].abs_()
         return dict(zip(stacked, torch.stack(list(stacked.values())).tolist(), strict=True))
 
     @torch.no_grad()

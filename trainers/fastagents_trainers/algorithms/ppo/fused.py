@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 from math import e, pi
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -90,7 +90,14 @@ class FusedStep:
     def suits(actor: Actor, device: torch.device) -> bool:
         return fused.can_fuse(actor.network_body, device, or_lstm=True)
 
-    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
+    def steps(
+        self,
+        batch: RolloutBatch,
+        targets: Targets,
+        rates: Rates,
+        minibatches: Tensor,
+        only: Literal["actor", "critic"] | None = None,
+    ) -> Iterator[Tagged]:
         """Takes an epoch's steps. It is gathered once, so that each minibatch is a slice in time order."""
         order = batch.sequences[minibatches].mT.flatten()
         columns = (batch.continuous, batch.discrete, batch.action_mask, targets.anchor_log_probs, targets.returns)
@@ -100,7 +107,7 @@ class FusedStep:
         epoch = (*(column.index_select(0, order) for column in columns), advantage, weight)
         rows = list(map(_Rows, *(column.split(self._rows) for column in epoch)))
         obs = batch.observed(batch.record[order])
-        following = self._following(batch, order, real) if self._smoothing else []
+        following = self._following(batch, order, real) if self._smoothing and only != "critic" else []
         policy_losses, value_losses = (part.unbind() for part in torch.zeros(2, len(rows)))
 
         def gradient_step(network: _Network, memory: Tensor | None) -> Iterator[None]:
@@ -125,7 +132,11 @@ class FusedStep:
 
         losses = [{POLICY_LOSS: p, VALUE_LOSS: v} for p, v in zip(policy_losses, value_losses, strict=True)]
         acting, judging = gradient_step(self.actor, batch.memory), gradient_step(self.critic, targets.critic_memory)
-        if self.critic is self.actor:
+        if only == "actor":
+            yield from ({POLICY_LOSS: loss} for loss, _ in zip(policy_losses, acting, strict=True))
+        elif only == "critic":
+            yield from ({VALUE_LOSS: loss} for loss, _ in zip(value_losses, judging, strict=True))
+        elif self.critic is self.actor:
             yield from (own for own, _ in zip(losses, acting, strict=True))
         elif torch.get_num_threads() == 1:
             yield from (own for own, _, _ in zip(losses, acting, judging, strict=True))

@@ -1,13 +1,14 @@
 """The PPO trainer has a critic that sees what its own agent sees."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import tee
 
 import torch
 
-from fastagents_trainers.algorithms.base.trainer import Setup
+from fastagents_trainers.algorithms.base.trainer import Report, Setup
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.trainer import OnPolicyTrainer
-from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, UpdateStep
+from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates, Targets, UpdateStep
 from fastagents_trainers.algorithms.on_policy.values import CriticMemory, Estimates
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
@@ -38,6 +39,19 @@ class PPOTrainer(OnPolicyTrainer):
             sequences = max(1, self.hyper.batch_size // length)
             return FusedStep(self.actor, self.critic, self.optimizer, sequences, length, self.smoothness)
         return EagerStep(self.actor, self.critic, self.optimizer, self.smoothness)
+
+    def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
+        """A critic of its own has fixed targets, so its steps give the same weights after the actor's as beside."""
+        step = self.update_step
+        if not (self.may_defer and isinstance(step, FusedStep) and self.critic is not self.actor):
+            return super()._epochs(batch, targets, rates)
+        now, later = tee(self._shuffled(batch))
+        steps = partial(step.steps, batch, targets, rates)
+        signals_now = any(signal.draws_numbers for signal in self.signals.values())
+        self.deferred = partial(
+            self._take_steps, batch, later, partial(steps, only="critic"), with_signals=not signals_now
+        )
+        return self._take_steps(batch, now, partial(steps, only="actor"), with_signals=signals_now)
 
     def _estimate(self, batch: RolloutBatch) -> Estimates:
         if not self.critic.memory_size:
