@@ -75,6 +75,26 @@ def test_it_stays_random_while_every_policy_earns_the_same(reward, ends, learns)
     assert bool(learn(make_trainer("auto", SPEC, PINNED), records).gradient_steps) is learns
 
 
+def test_it_leans_anew_at_each_update_until_it_finds_a_reward():
+    trainer, assembler, leanings = make_trainer("auto", SPEC, {"steps_per_update": 1e6}), Assembler(), []
+    heads = trainer.actor.action_model
+    for reward in (0, 0, 1):
+        trainer.add(assembler.add(make_records(100, SPEC, reward=np.full(100, reward))))
+        trainer.update(trainer.take(), 0)
+        leanings.append(torch.cat((heads.continuous.mu.bias, heads.discrete.layers[0].bias)))
+    assert leanings[0].all()
+    assert (leanings[0] != leanings[1]).all()
+    assert not leanings[2].any()
+
+
+def test_a_trained_actor_keeps_its_policy_in_a_game_without_rewards():
+    trainer = make_trainer("auto", SPEC, PINNED)
+    trainer.load_extra_state({"age": 1000.0})
+    before = trainer.weights()
+    learn(trainer, make_records(200, SPEC, reward=np.zeros(200)))
+    assert_close(trainer.weights(), before, rtol=0, atol=0)
+
+
 def test_recent_steps_are_drawn_more_and_an_old_lesson_is_left_behind(monkeypatch):
     monkeypatch.setattr(auto, "_KEPT_FROM_LAST_LESSON", 100)
     trainer = make_trainer("auto", SPEC, {"steps_per_update": 1e9})

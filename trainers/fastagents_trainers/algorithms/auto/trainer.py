@@ -16,6 +16,7 @@ from torch.optim import Adam
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.algorithms.auto.averaging import WeightAverage
 from fastagents_trainers.algorithms.auto.demonstrations import as_experience
+from fastagents_trainers.algorithms.auto.exploration import lean
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
 from fastagents_trainers.algorithms.auto.returns import HORIZON, Returns, multi_step_returns
@@ -137,6 +138,8 @@ class AutoTrainer(ReplayTrainer):
         report, slots = self.store(work)
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
+            if not (self._age or self.cloning):
+                lean(self.actor, strength=0 if self._rewards_differ else 1)
             if self._rewards_differ and (count := self.pace.take(len(slots))):
                 self._age += len(slots)
                 with self._average.learning():
@@ -200,7 +203,7 @@ class AutoTrainer(ReplayTrainer):
         return max(1, super().useful_threads // 2)
 
     def _look_at_rewards(self, experience: Experience) -> None:
-        """While every step earns the same, all policies are as good, and a random one is likeliest to find a reward."""
+        """While every step earns the same, all policies are as good, and there is nothing to learn yet."""
         steps = experience.steps
         if len(reward := steps.reward + steps.group_reward):
             self._first_reward = float(reward[0]) if self._first_reward is None else self._first_reward
