@@ -49,6 +49,7 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
     options.OwnSettings: {
         "torch_threads": "Threads that share one of torch's operations. Left out, the run chooses.",
         "interop_threads": "Threads that run separate torch operations side by side. Left out, the run chooses.",
+        "precision": "auto lets updates use bfloat16 where the processor is faster with it. float32 rules that out.",
         "collectors": "Processes that serve the players. Left out, one for four players, if cores allow.",
         "acting": "Whether the collectors choose the actions, or the learner does on its GPU. auto times both.",
         "grpc_server": "own is the faster server. Try grpcio if a game cannot connect.",

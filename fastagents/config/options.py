@@ -92,6 +92,7 @@ class OwnSettings:
 
     torch_threads: Annotated[Count | None, Flag("torch's intra-op threads")] = None
     interop_threads: Annotated[Count | None, Flag("torch's inter-op threads")] = None
+    precision: Annotated[Literal["auto", "float32"], Flag("whether updates may use bfloat16")] = "auto"
     collectors: Annotated[Count | None, Flag("processes that serve the players")] = None
     pacing: Annotated[
         Literal["sync", "overlap"] | None,

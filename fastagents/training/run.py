@@ -120,8 +120,10 @@ def _train(
             from fastagents.training.placement import Placement
             from fastagents.training.supervisor import Supervisor
             from fastagents_trainers.devices.choice import choose_device, set_threads
+            from fastagents_trainers.devices.precision import set_precision
 
         set_threads(1, plan.interop_threads)  # the learner's thread sets its own count before each update
+        set_precision(options.fastagents.precision)
         device, reason, advice = choose_device(options.torch_settings.device)
         acting = resources.enter_context(closing(ActingServer(device, pool.transport.acting_pipes)))
         placement = Placement(options, plan, device, acting)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from fastagents_trainers.devices.products import linear
 from fastagents_trainers.networks.graph import Graph
 
 
@@ -41,7 +42,7 @@ def joined(parts: Sequence[Tensor], dim: int = 1) -> Tensor:
 
 def swish_stack(x: Tensor, layers: list[nn.Linear]) -> Tensor:
     for layer in layers:
-        x = F.silu(F.linear(x, layer.weight, layer.bias))
+        x = F.silu(linear(x, layer.weight, layer.bias))
     return x
 
 

@@ -88,7 +88,7 @@ def policy(actor, features, mask):
 @pytest.fixture
 def warmed_up(monkeypatch):
     monkeypatch.setattr(auto, "_WARM_UP", 20)
-    monkeypatch.setattr(auto, "has_fast_bfloat16", lambda _: False)
+    monkeypatch.setattr(auto, "uses_bfloat16", lambda _: False)
 
     def make(spec, **keys):
         signals = {"extrinsic": RewardSignalSettings(0.9), "rnd": RNDSettings(0.5, 0.3)}
@@ -105,7 +105,7 @@ def test_the_gradients_are_those_of_the_losses_written_out(space, warmed_up):
     spec = SPACES[space]
     trainer, batch, returns = warmed_up(spec)
     actor, critics = copy.deepcopy(trainer.actor), copy.deepcopy(trainer.critics)
-    trainer.update_step(batch, returns, True, 0)
+    trainer.update_step(update_step.Minibatch(batch, returns, True, 0))
 
     (state,), (following,), sizes = batch.obs, batch.next_obs, spec.action_spec.discrete_branches
     with torch.no_grad():
@@ -140,7 +140,7 @@ def test_padding_teaches_nothing_and_the_critics_memory_learns(warmed_up):
         assert 0 < batch.real.mean() < 1
         for column in (batch.obs[0], batch.next_obs[0], returns.reward) if spoil else ():
             column[batch.real == 0] = 3.0
-        trainer.update_step(batch, returns, True, 0)
+        trainer.update_step(update_step.Minibatch(batch, returns, True, 0))
         assert all(one.grad.any() for one in trainer.critics.lstm.parameters())
         return trainer.update_step.online.gradient, [one.grad for one in trainer.actor.parameters()]
 

@@ -35,7 +35,7 @@ PINNED = {"steps_per_update": 10}
 def short_warm_up(monkeypatch):
     monkeypatch.setattr(auto, "_WARM_UP", 50)
     monkeypatch.setattr(auto, "_WARM_UP_WHEN_TRAINED", 150)
-    monkeypatch.setattr(auto, "has_fast_bfloat16", lambda _: False)
+    monkeypatch.setattr(auto, "uses_bfloat16", lambda _: False)
 
 
 def learn(trainer, *batches):
@@ -199,7 +199,7 @@ def test_the_buffer_shrinks_to_the_memory(monkeypatch):
 
 @pytest.mark.parametrize(
     ("game_ms", "gradient_ms", "players", "expected"),
-    [(0.1, 4, 1, 5), (2.5, 4, 1, 2), (100, 4, 1, 1), (0.1, 500, 1, 32), (0.1, 4, 4, 20)],
+    [(0.1, 4.5, 1, 5), (2.5, 4, 1, 2), (100, 4, 1, 1), (0.1, 500, 1, 32), (0.1, 4.5, 4, 20)],
     ids=["fast game", "slow game", "upper bound", "lower bound", "four players"],
 )
 def test_the_pace_follows_the_game_and_the_machine(game_ms, gradient_ms, players, expected, caplog):

@@ -76,6 +76,7 @@ def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(
     if kind == "wide":
         if not torch.backends.mkl.is_available():
             pytest.skip("oneDNN only stands in for MKL")
+        monkeypatch.setattr("fastagents_trainers.devices.products.uses_bfloat16", lambda _: False)
         monkeypatch.setattr("fastagents_trainers.fused.body.make_stack", lambda layers, _: WideStack(layers))
     spec = vector_spec((3, 2), continuous, branches)
     signals = {"extrinsic": RewardSignalSettings(), "curiosity": CuriositySettings()}

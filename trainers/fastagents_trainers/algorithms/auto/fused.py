@@ -70,7 +70,8 @@ class FusedQ:
         if to_weights:
             self._gradients[-2].copy_(gradient.T @ self._features)
             self._gradients[-1].copy_(gradient.sum(0))
-        gradient = (gradient @ self._head).to(self._precision)
+        has_one_output = len(self._head) == 1  # a product over one column is slow
+        gradient = (gradient * self._head if has_one_output else gradient @ self._head).to(self._precision)
         for index in reversed(range(len(self._layers))):
             x, sums, mean, spread, output = self._saved[index]
             gradient = relu_backward(gradient, output, 0)

@@ -10,7 +10,7 @@ _LEAST_REPLAYS = 8  # how often each step is learnt from, on average, however sl
 _MOST_REPLAYS = 256  # more than this overfits the critic
 _FIRST_REPLAYS = 32  # until the machine has been timed
 _SHARE_OF_WAIT = 0.8  # of the time that the game takes, so that players seldom wait
-_LEAST_SECONDS = 0.0008  # for each step of each player, which lets a fast game run at an editor's pace or more
+_LEAST_SECONDS = 0.0009  # for each step of each player, which lets a fast game run at an editor's pace or more
 _SAMPLES = 9  # the median of this many updates ignores a paused editor or a checkpoint
 _NOTABLE_CHANGE = 2.0
 

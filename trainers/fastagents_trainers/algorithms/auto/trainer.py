@@ -19,9 +19,10 @@ from fastagents_trainers.algorithms.auto.demonstrations import as_experience
 from fastagents_trainers.algorithms.auto.exploration import lean
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
+from fastagents_trainers.algorithms.auto.pipeline import Pipeline
 from fastagents_trainers.algorithms.auto.returns import HORIZON, Returns, multi_step_returns
 from fastagents_trainers.algorithms.auto.settings import AutoHyperparameters
-from fastagents_trainers.algorithms.auto.update_step import UpdateStep
+from fastagents_trainers.algorithms.auto.update_step import Minibatch, UpdateStep
 from fastagents_trainers.algorithms.base.smoothness import Pairs
 from fastagents_trainers.algorithms.base.trainer import Report, Setup
 from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
@@ -29,7 +30,7 @@ from fastagents_trainers.algorithms.off_policy.memory_budget import steps_that_f
 from fastagents_trainers.algorithms.off_policy.replay_trainer import ReplayTrainer
 from fastagents_trainers.data.experience import Experience, Ids
 from fastagents_trainers.devices.capture import Captured
-from fastagents_trainers.devices.precision import has_fast_bfloat16
+from fastagents_trainers.devices.precision import uses_bfloat16
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.networks.vectors import VectorEncoder
 from fastagents_trainers.settings import NetworkSettings, TrainerSettings
@@ -64,11 +65,14 @@ class AutoTrainer(ReplayTrainer):
         super().__init__(setup, self.make_actor(spec, network), settings, hyper.batch_size, hyper.buffer_size)
         self.sequences = max(self.sequences, _LEAST_SEQUENCES if network.memory else 1)
         self.capacity = min(self.capacity, max(steps_that_fit(self.layout.row_bytes), _WARM_UP))
-        encoding, signals = self.actor.network_body.observation_encoder.size, len(self.signals)
-        self.critics = Critics(encoding, spec.action_spec, signals, network.hidden_units, self.actor.memory_size)
-        precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+        encoder, signals = self.actor.network_body.observation_encoder, len(self.signals)
+        self.critics = Critics(encoder.size, spec.action_spec, signals, network.hidden_units, self.actor.memory_size)
+        precision = torch.bfloat16 if uses_bfloat16(device) else torch.float32
         self.update_step = UpdateStep(self.actor, self.critics.to(device), hyper.learning_rate, precision)
         self._step = Captured(self.update_step, device, "The gradient step of auto")
+        self._pipeline = None
+        if device.type == "cpu" and not self.update_step.trains_encoders:
+            self._pipeline = Pipeline(self.update_step, encoder, self.critics, precision)
         self._average = WeightAverage(self.actor)
         self.pace = Pace(hyper.steps_per_update, self.sequences * self.length, setup.players)
         self._reward_size = torch.zeros(signals, device=device)  # the largest root mean square of late
@@ -199,8 +203,8 @@ class AutoTrainer(ReplayTrainer):
 
     @cached_property
     def useful_threads(self) -> int:
-        """Small networks on vectors gain nothing from a second thread, which the game can use better."""
-        return max(1, super().useful_threads // 2)
+        """A small product gains nothing from a second thread, but actor and critics can each use one."""
+        return max(1, super().useful_threads // 2) * (2 if self._pipeline else 1)
 
     def _look_at_rewards(self, experience: Experience) -> None:
         """While every step earns the same, all policies are as good, and there is nothing to learn yet."""
@@ -219,34 +223,44 @@ class AutoTrainer(ReplayTrainer):
                 logger.info("The replay buffer starts with %d steps from %s.", len(slots), path)
 
     def _train(self, count: int) -> Report:
-        critics, totals, taken = self.critics, torch.zeros((), device=self.setup.device), 0
+        critics = self.critics
         mean, variance = self._moments or (critics.mean.clone(), critics.deviation.square())
         critics.rescale(mean, variance, self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
         self.update_step.begin_update(count, self._age)
         self.update_step.smoothness = self.smoothness
-        for rows, batch, returns in self._minibatches(count):
-            number = self.gradient_steps + taken
-            is_second = number % 2 == 1
-            turn = number // 2 % len(critics.online) if is_second and number >= self._actor_starts_at else None
-            pairs = self._pairs(rows, batch) if self.smoothness and turn is not None else None
-            statistics, memory = self._step(batch, returns, is_second, turn, pairs)
-            if memory is not None:
-                self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
-            totals, taken = totals + statistics, taken + 1
-        if not taken:
+        planned = self._planned(count)
+        if self._pipeline:
+            seen = self._pipeline.run(minibatch for _, minibatch in planned)
+        else:
+            seen = [self._take_step(rows, minibatch) for rows, minibatch in planned]
+        if not seen:
             return {}
-        self.gradient_steps += taken
-        loss, mean, square = (totals / taken).split((1, critics.signals, critics.signals))
+        self.gradient_steps += len(seen)
+        means = torch.stack(seen).mean(0)
+        loss, mean, square = means.split((1, critics.signals, critics.signals))
         values = critics.mean + mean * critics.deviation
         variance = (square - mean.square()).clamp(min=0) * critics.deviation.square()
-        self._moments = (values, variance) if totals.isfinite().all() else None
+        self._moments = (values, variance) if means.isfinite().all() else None
         tags = [f"Policy/{name.capitalize()} Value" for name in self.signals]
         report = {tag: [value] for tag, value in zip(tags, values.tolist(), strict=True)}
         if self.setup.spec.action_spec.continuous_size:
             report["Policy/Continuous Entropy Coeff"] = [self.update_step.log_coefficient.exp().item()]
         report["Policy/Learning Rate"] = [self.learning_rate]
         return report | {"Losses/Value Loss": loss.tolist(), "Policy/Steps Per Update": [self.pace.steps_per_update]}
+
+    def _planned(self, count: int) -> Iterator[tuple[Tensor, Minibatch]]:
+        for number, (rows, batch, returns) in enumerate(self._minibatches(count), self.gradient_steps):
+            is_second = number % 2 == 1
+            turn = number // 2 % len(self.critics.online) if is_second and number >= self._actor_starts_at else None
+            pairs = self._pairs(rows, batch) if self.smoothness and turn is not None else None
+            yield rows, Minibatch(batch, returns, is_second, turn, pairs)
+
+    def _take_step(self, rows: Tensor, minibatch: Minibatch) -> Tensor:
+        statistics, memory = self._step(minibatch)
+        if memory is not None:
+            self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
+        return statistics
 
     def _pairs(self, rows: Tensor, batch: ReplayBatch) -> Pairs:
         """Without memory, the batch's next observations lie up to `HORIZON` steps ahead, so it is gathered anew."""

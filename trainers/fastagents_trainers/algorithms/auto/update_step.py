@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam
 
-from fastagents_trainers.algorithms.auto.fused import FlatNetworks
+from fastagents_trainers.algorithms.auto.fused import FlatNetworks, FusedQ
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.returns import Returns
 from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ENTROPY, Pairs, action_changes
@@ -39,8 +39,16 @@ _CHOICE_WEIGHT = TEMPERATURE / (1 - INERTIA)  # puts the loss of choices in the 
 _LOG_COEFFICIENT_RANGE = (log(1e-6), 0.0)
 
 
+class Minibatch(NamedTuple):
+    batch: ReplayBatch
+    returns: Returns
+    moves_targets: bool
+    turn: int | None  # the critic that the actor follows in this step, or None to leave the actor alone
+    pairs: Pairs | None = None  # for smoothness
+
+
 class Outcome(NamedTuple):
-    statistics: Tensor  # the value loss, then for each signal the targets' mean and mean square in the critics' scale
+    statistics: Tensor
     critic_memory: Tensor | None  # after each sequence
 
 
@@ -97,26 +105,27 @@ class UpdateStep:
         self.online.refresh()
         self._target.refresh()
 
-    def __call__(
-        self, batch: ReplayBatch, returns: Returns, moves_targets: bool, turn: int | None, pairs: Pairs | None = None
-    ) -> Outcome:
-        """`turn` is the critic that the actor follows in this step, or None to leave the actor alone."""
+    @property
+    def trains_encoders(self) -> bool:
+        return self._encoder_adam is not None
+
+    def __call__(self, minibatch: Minibatch) -> Outcome:
+        batch = minibatch.batch
         encoding, goals = self._encoder.forward(batch.obs)
         state, critic_memory = self._critic_state(encoding, batch.critic_memory, batch.length)
         with torch.no_grad():
-            target = self.targets(batch, returns, encoding, goals)
-        loss, outputs = self._train_critics(batch, state, target)
-        if moves_targets:
-            self._target.values.lerp_(self.online.values, TARGET_RATE)
-            self._target.refresh()
-        if turn is not None:
-            self._actor_gradient(batch, encoding.detach(), [g.detach() for g in goals], state.detach(), outputs, turn)
-            if pairs is not None:
-                self._price_of_changes(pairs).backward()
-            self._actor_adam.step()
-        moments = torch.cat((target, target.square()), 1)
-        moments = moments.mean(0) if batch.real is None else batch.real @ moments / batch.real.sum()
-        return Outcome(torch.cat((loss[None], moments)), None if critic_memory is None else critic_memory.detach())
+            target = self.targets(batch, minibatch.returns, encoding, goals)
+        loss, outputs = self.train_critics(batch, state, target)
+        if minibatch.moves_targets:
+            self.move_targets()
+        if minibatch.turn is not None:
+            critic, goals = self.online.networks[minibatch.turn], [goal.detach() for goal in goals]
+            self.train_actor(minibatch, encoding.detach(), goals, state.detach(), critic, outputs)
+        return Outcome(statistics(loss, target, batch.real), None if critic_memory is None else critic_memory.detach())
+
+    def move_targets(self) -> None:
+        self._target.values.lerp_(self.online.values, TARGET_RATE)
+        self._target.refresh()
 
     def targets(self, batch: ReplayBatch, returns: Returns, encoding: Tensor, goals: list[Tensor]) -> Tensor:
         """Returns [rows, signals] in the critics' scale. They hold no entropy, which would pay for staying alive."""
@@ -149,7 +158,7 @@ class UpdateStep:
         recalled, memory = self._critics.lstm.forward(encoding, memory, length)
         return torch.cat((encoding, recalled), 1), memory
 
-    def _train_critics(self, batch: ReplayBatch, state: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def train_critics(self, batch: ReplayBatch, state: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """Descends half the squared error. Returns the last critic's mean squared error and its outputs."""
         spec, to_state = self._actor.spec.action_spec, []
         with torch.no_grad():
@@ -174,9 +183,17 @@ class UpdateStep:
         self.online.refresh()
         return (error * slope).sum(), outputs
 
-    def _actor_gradient(
-        self, batch: ReplayBatch, encoding: Tensor, goals: list[Tensor], state: Tensor, outputs: Tensor, turn: int
+    def train_actor(
+        self,
+        minibatch: Minibatch,
+        encoding: Tensor,
+        goals: list[Tensor],
+        state: Tensor,
+        critic: FusedQ,
+        outputs: Tensor | None = None,
     ) -> None:
+        """`outputs` are the critic's for this state, if they are at hand. Only a purely discrete actor uses them."""
+        batch = minibatch.batch
         body, heads, critics = self._actor.network_body, self._actor.action_model, self._critics
         features, _ = body.recall(body.mix(encoding, goals), batch.memory, batch.length)
         importance = critics.deviation / critics.deviation.sum()  # of each signal in their sum
@@ -188,11 +205,10 @@ class UpdateStep:
             sample = torch.addcmul(mean, std, torch.randn_like(mean))
             action, entropy = sample.tanh(), std.log() + log_tanh_slope(sample)  # the entropy, but for a constant
             with torch.no_grad():
-                network = self.online.networks[turn]
-                outputs = network.forward(torch.cat((state, action), 1))
+                outputs = critic.forward(torch.cat((state, action), 1))
                 weights = None if log_probs is None else self._weights(log_probs.exp())
                 gradient = _spread(importance.expand(len(state), -1), weights)
-                slope = network.backward(gradient, to_weights=False, to_input=True)[:, state.shape[1] :]
+                slope = critic.backward(gradient, to_weights=False, to_input=True)[:, state.shape[1] :]
                 shortfall = self._log_noise - mean_of_real(entropy.mean(1), batch.real)
                 self.log_coefficient.add_(shortfall.clamp(-1, 1), alpha=COEFFICIENT_RATE)
                 self.log_coefficient.clamp_(*_LOG_COEFFICIENT_RANGE)
@@ -200,6 +216,7 @@ class UpdateStep:
         if heads.discrete is not None and log_probs is not None:
             entropy = -(log_probs.exp() * log_probs).sum((1, 2))
             with torch.no_grad():
+                outputs = critic.forward(state) if outputs is None else outputs
                 excess = mean_of_real(entropy, batch.real) / self._random_entropy - self._most_entropy
                 self.sharpening.add_(excess, alpha=SHARPENING_RATE).clamp_(0, _MOST_SHARPENING)
                 advantages = (outputs.view(len(state), critics.signals, -1)[:, :, 1:] * importance[:, None]).sum(1)
@@ -208,6 +225,9 @@ class UpdateStep:
             losses.append((self.sharpening * entropy - (wanted.softmax(2) * log_probs).sum((1, 2))) * _CHOICE_WEIGHT)
         self._actor_adam.zero_grad()
         mean_of_real(losses[0] if len(losses) == 1 else losses[0] + losses[1], batch.real).backward()
+        if minibatch.pairs is not None:
+            self._price_of_changes(minibatch.pairs).backward()
+        self._actor_adam.step()
 
     def _price_of_changes(self, pairs: Pairs) -> Tensor:
         changes = action_changes(self._actor, pairs, trains_encoder=False)
@@ -228,6 +248,12 @@ class UpdateStep:
         if weights is None:
             return outputs
         return (outputs.view(len(outputs), self._critics.signals, -1) * weights[:, None]).sum(2)
+
+
+def statistics(loss: Tensor, target: Tensor, real: Tensor | None) -> Tensor:
+    """Returns the value loss, then for each signal the targets' mean and mean square in the critics' scale."""
+    moments = torch.cat((target, target.square()), 1)
+    return torch.cat((loss[None], moments.mean(0) if real is None else real @ moments / real.sum()))
 
 
 def _spread(slope: Tensor, weights: Tensor | None) -> Tensor:

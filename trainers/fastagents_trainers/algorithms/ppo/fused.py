@@ -142,7 +142,8 @@ class FusedStep:
             yield from (own for own, _, _ in zip(losses, acting, judging, strict=True))
         else:
             for start in range(0, len(losses), _STEPS_APART):
-                self._critic_thread.run_both(islice(acting, _STEPS_APART), islice(judging, _STEPS_APART))
+                with self._critic_thread.sharing_cores():
+                    self._critic_thread.run_both(islice(acting, _STEPS_APART), islice(judging, _STEPS_APART))
                 yield from losses[start : start + _STEPS_APART]
 
     def _following(self, batch: RolloutBatch, order: Tensor, real: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
