@@ -11,7 +11,6 @@ class Case:
     players: int = 4
     step_ms: float = 0  # each player's mean sleep per step, in place of Unity's own work
     changes: dict[str, Any] = field(default_factory=dict)  # laid over every behavior of the config, for both trainers
-    seeds: tuple[int, ...] = (1,)
 
 
 SPEED = {
@@ -28,7 +27,7 @@ SPEED = {
 }
 
 LEARNING = {
-    "learn-ball-1": Case("ball", "ball", players=1, seeds=(1, 2, 3)),
-    "learn-ball-16": Case("ball", "ball", players=16, seeds=(1, 2, 3)),
-    "learn-walker": Case("walker", "walker", seeds=(1, 2, 3)),
+    "learn-ball-1": Case("ball", "ball", players=1),
+    "learn-ball-16": Case("ball", "ball", players=16),
+    "learn-walker": Case("walker", "walker"),
 }

@@ -26,6 +26,7 @@ from benchmarks.race import OURS
 from benchmarks.replying import delivered_per_s
 from fastagents import __version__
 from fastagents.collection.transport import ONE_THREAD
+from fastagents.demo import player_command
 from fastagents.envs import UnityException
 from fastagents.system.plan import usable_cores
 
@@ -122,7 +123,8 @@ def training_row(case: str, players: int, options: argparse.Namespace) -> Row:
         return Row(what, last_line(done.stdout) if done.returncode else "No step: raise --seconds", failed=True)
     try:
         with mock.patch.dict(os.environ, ONE_THREAD):  # as a run gives its built-in players
-            limit = delivered_per_s(scene, players, REPLYING_SHARE * options.seconds, options.base_port)
+            command = [*player_command(), *scene]
+            limit = delivered_per_s(command, players, REPLYING_SHARE * options.seconds, options.base_port)
     except UnityException as error:
         return Row(what, last_line(str(error)), failed=True)
     return speed_row(what, reports[0], limit)

@@ -2,7 +2,8 @@
 
     python -m benchmarks.race [CASE ...]
 
-Run it on an idle machine. The stand-in player, its harness and the installer of mlagents are in the folder `--shared`.
+Each figure is the median over the seeds. Run it on an idle machine. The stand-in player, its harness and the installer
+of mlagents are in the folder `--shared`.
 """
 
 import argparse
@@ -14,13 +15,14 @@ import sysconfig
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import psutil
 import yaml
 
 from benchmarks.cases import LEARNING, SPEED, Case
+from benchmarks.replying import delivered_per_s
 
 Result = dict[str, Any]
 
@@ -31,8 +33,9 @@ CAVEAT = (
     "An instant player flatters these ratios. In real runs Unity takes 25 to 67% of a one-player run, "
     "so training in the editor gains about 2x at most."
 )
-COLUMNS = ["Case", "Config", "Players", "Steps", "mlagents steps/s", "Our steps/s", "Ratio"]
-COLUMNS += [*(f"{name}, mlagents / ours" for name in ("CPU s", "Peak MB", "Mean of the return curve")), "Stolen"]
+COLUMNS = ["Case", "Players", "Steps", "Their steps/s", "Our steps/s", "Ratio", "Share of the limit"]
+COLUMNS += [*(f"{name}, theirs / ours" for name in ("CPU s", "Peak MB", "Mean of the return curve")), "Stolen"]
+_REPLYING_S = 5
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -77,16 +80,24 @@ def curve_mean(result: Result) -> float:
     return fmean(value for task in result["tasks"].values() for value in task["return"] if value is not None)
 
 
-def row(name: str, case: Case, mlagents: list[Result], ours: list[Result]) -> list[str]:
-    def means(key: str) -> list[float]:
-        return [fmean(result[key] for result in results) for results in (mlagents, ours)]
+def limit(case: Case, shared: Path) -> float:
+    """Returns the steps a second that the case's players deliver to a trainer that only replies."""
+    player = [sys.executable, "-B", str(shared / "player" / "player.py")]
+    arguments = ["--scene", case.scene, "--step-ms", str(case.step_ms)]
+    return delivered_per_s([*player, *arguments], case.players, _REPLYING_S, None)
 
-    slow, fast = means("steps_per_s")
+
+def row(name: str, case: Case, theirs: list[Result], ours: list[Result], most: float) -> list[str]:
+    def medians(key: str) -> list[float]:
+        return [median(result[key] for result in results) for results in (theirs, ours)]
+
+    slow, fast = medians("steps_per_s")
+    ratio = median(our["steps_per_s"] / their["steps_per_s"] for their, our in zip(theirs, ours, strict=True))
     players = f"{case.players} at {case.step_ms:g} ms" if case.step_ms else str(case.players)
-    cells = [name, f"`{case.config}.yaml`", players, f"{mlagents[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}"]
-    cells += [f"{fast / slow:.1f}x", *(" / ".join(f"{v:,.0f}" for v in means(key)) for key in ("cpu_s", "peak_mb"))]
-    cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (mlagents, ours)))
-    return [*cells, " / ".join(f"{share:.0%}" for share in means("stolen"))]
+    cells = [f"`{name}`", players, f"{ours[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}", f"{ratio:.2f}x"]
+    cells += [f"{fast / most:.0%}", *(" / ".join(f"{v:,.0f}" for v in medians(key)) for key in ("cpu_s", "peak_mb"))]
+    cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (theirs, ours)))
+    return [*cells, " / ".join(f"{share:.0%}" for share in medians("stolen"))]
 
 
 def find_mlagents(folder: Path, shared: Path) -> Path:
@@ -103,20 +114,24 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument("--mlagents", type=Path, default=MLAGENTS, help="its environment, installed if absent")
     parser.add_argument("--steps", type=int, help="shorten both trainers' runs to this max_steps")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--against", type=shlex.split, metavar="COMMAND", help="race this, such as an earlier release")
+    parser.add_argument("--flags", type=shlex.split, default=[], help="for ours, as --flags='--precision float32'")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
         parser.error(f"there is no case {', '.join(unknown)}")
     if not (options.shared / "player").is_dir():
         parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
-    mlagents = find_mlagents(options.mlagents, options.shared)
+    trainers = options.against or [str(find_mlagents(options.mlagents, options.shared))], [*OURS, *options.flags]
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)
     for name in options.cases or SPEED:
         case = cases[name]
         if options.steps:
             case = replace(case, changes=case.changes | {"max_steps": options.steps})
-        pairs = [[race(each, case, seed, options.shared) for each in ([str(mlagents)], OURS)] for seed in case.seeds]
-        print("|", " | ".join(row(name, case, *map(list, zip(*pairs, strict=True)))), "|", flush=True)
+        pairs = [[race(each, case, seed, options.shared) for each in trainers] for seed in options.seeds]
+        theirs, ours = map(list, zip(*pairs, strict=True))
+        print("|", " | ".join(row(name, case, theirs, ours, limit(case, options.shared))), "|", flush=True)
     print(f"\n{CAVEAT}")
 
 

@@ -1,4 +1,4 @@
-"""Measures what built-in players deliver to a trainer that only replies. Each has a process of its own to answer it."""
+"""Measures what players deliver to a trainer that only replies. Each has a process of its own to answer it."""
 
 import multiprocessing
 import threading
@@ -8,7 +8,6 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
-from fastagents.demo import player_command
 from fastagents.envs import StatsSideChannel
 from fastagents.envs.game import Game
 from fastagents.envs.launching import EnvOptions
@@ -16,10 +15,10 @@ from fastagents.envs.launching import EnvOptions
 _LOADING_S = 120
 
 
-def delivered_per_s(arguments: Sequence[str], players: int, seconds: float, base_port: int | None) -> float:
-    """Returns the steps a second of players that are started with these `arguments`, once all have loaded."""
-    context, command = multiprocessing.get_context("spawn"), [*player_command(), *arguments]
-    games = [EnvOptions(command, index, base_port, timeout_wait=_LOADING_S) for index in range(players)]
+def delivered_per_s(command: Sequence[str], players: int, seconds: float, base_port: int | None) -> float:
+    """Returns the steps a second of players that are started with this `command`, once all have loaded."""
+    context = multiprocessing.get_context("spawn")
+    games = [EnvOptions(list(command), index, base_port, timeout_wait=_LOADING_S) for index in range(players)]
     with context.Manager() as manager, ProcessPoolExecutor(players, context) as pool:
         together = manager.Barrier(players, timeout=_LOADING_S)
         jobs = [pool.submit(_reply, game, together, seconds) for game in games]

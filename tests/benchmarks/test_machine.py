@@ -54,5 +54,5 @@ def test_an_expert_gets_a_scenes_full_reward(machine, name, reward):
 
 
 def test_a_player_delivers_no_more_than_its_sleep_allows(machine):
-    arguments = ["--scene", "benchmarks.scenes:Walker", "--step-ms", "50"]
-    assert 0 < machine.delivered_per_s(arguments, 1, 0.2, free_ports()) <= 10 / 0.05
+    command = [*machine.player_command(), "--scene", "benchmarks.scenes:Walker", "--step-ms", "50"]
+    assert 0 < machine.delivered_per_s(command, 1, 0.2, free_ports()) <= 10 / 0.05
