@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -89,5 +90,6 @@ def test_the_docs_list_every_flag(capsys):
     with pytest.raises(SystemExit):
         parse_flags(["--help"])
     flags = {word.rstrip(",") for word in capsys.readouterr().out.split() if word.startswith("--")}
-    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
-    assert len(flags) > 30 and [flag for flag in flags if f"`{flag}`" not in page] == []
+    docs = Path(__file__).parents[2] / "docs"
+    pages = "".join((docs / name).read_text(encoding="utf-8") for name in ("keys.md", "configuration.md"))
+    assert len(flags) > 30 and [flag for flag in flags if not re.search(f"`{flag}[` ]", pages)] == []

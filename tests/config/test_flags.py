@@ -40,9 +40,10 @@ def test_bad_flags_exit_with_2(capsys, flags, words):
 
 def test_own_flags_have_twins_in_the_file(config):
     content = "fastagents: {torch_threads: 3, interop_threads: 2, collectors: 4, pacing: sync, image_layout: hwc}"
-    assert config(content).options.fastagents == OwnSettings(3, 2, 4, "sync", "hwc")
+    assert config(content).options.fastagents == OwnSettings(3, 2, "auto", 4, "sync", "hwc")
     flags = ["--torch-threads=6", "--interop-threads=1", "--collectors=5", "--overlap", "--image-layout=chw"]
-    assert config(content, *flags).options.fastagents == OwnSettings(6, 1, 5, "overlap", "chw")
+    flags.append("--precision=float32")
+    assert config(content, *flags).options.fastagents == OwnSettings(6, 1, "float32", 5, "overlap", "chw")
 
 
 @pytest.mark.parametrize(

@@ -72,9 +72,11 @@ def test_weights_that_never_played_are_not_the_best(bench, monkeypatch, ending):
                 assert trainer.stopping.wait(PATIENCE_S)
         return report
 
-    def finish_and_save(behavior):
-        finish(behavior)
+    def finish_and_save(behavior, learner_thread):
+        deferred = finish(behavior, learner_thread)
+        assert deferred is None or deferred.result(PATIENCE_S)
         behavior.save(final=False)
+        return deferred
 
     def score(smoothed):
         return 0.0 if spoilt and smoothed._step > spoilt[0] else 1.0

@@ -27,6 +27,7 @@ def graphs(monkeypatch):
     """Calling it makes the CPU a device that captures."""
     monkeypatch.setattr(FakeRecorder, "replays", 0)
     monkeypatch.setattr(FusedStep, "suits", lambda *_: False)
+    monkeypatch.setattr("fastagents_trainers.algorithms.auto.trainer.Pipeline", lambda *_: None)
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM passes on a workspace that cannot be copied
     return lambda recorder=FakeRecorder: monkeypatch.setitem(capture.RECORDERS, "cpu", recorder)
 

@@ -160,6 +160,7 @@ def test_the_scale_of_rewards_changes_nothing_for_auto(quick_auto):
 
 
 def test_the_captured_step_of_auto_is_the_eager_one(quick_auto, monkeypatch, caplog):
+    monkeypatch.setattr("fastagents_trainers.algorithms.auto.trainer.Pipeline", lambda *_: None)  # as on a GPU
     eager = after_learning("auto", 1)
     monkeypatch.setattr(FakeRecorder, "replays", 0)
     monkeypatch.setitem(capture.RECORDERS, "cpu", FakeRecorder)
