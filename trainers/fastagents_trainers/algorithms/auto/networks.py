@@ -75,3 +75,13 @@ class Critics(nn.Module):
             network.head.bias.view(self.signals, -1).mul_(factor[:, None])[:, 0] += shift
         self.mean.copy_(new_mean)
         self.deviation.copy_(deviation)
+
+    @torch.no_grad()
+    def forget_values(self) -> None:
+        """Makes the networks ready for other rewards. Their hidden layers keep what they know of the game."""
+        for network in (*self.online, *self.target):
+            assert isinstance(network, QNetwork)
+            network.head.weight.zero_()
+            network.head.bias.zero_()
+        self.mean.zero_()
+        self.deviation.zero_()

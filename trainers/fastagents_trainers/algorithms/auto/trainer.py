@@ -16,7 +16,7 @@ from torch.optim import Adam
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.algorithms.auto.averaging import WeightAverage
 from fastagents_trainers.algorithms.auto.demonstrations import as_experience
-from fastagents_trainers.algorithms.auto.exploration import lean
+from fastagents_trainers.algorithms.auto.exploration import for_novelty
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
 from fastagents_trainers.algorithms.auto.pipeline import Pipeline
@@ -107,7 +107,7 @@ class AutoTrainer(ReplayTrainer):
 
     def start(self, step: int, resumed_from: Path | None) -> None:
         has_critics = bool(self.critics.deviation.all())
-        self._rewards_differ |= has_critics
+        self._rewards_differ |= has_critics and self._is_trained
         if self._is_trained and (resumed_from is None or not has_critics):
             self._actor_starts_at = _CRITIC_HEAD_START
         super().start(step, resumed_from)
@@ -142,10 +142,9 @@ class AutoTrainer(ReplayTrainer):
         report, slots = self.store(work)
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
-            if not (self._age or self.cloning):
-                lean(self.actor, strength=0 if self._rewards_differ else 1)
-            if self._rewards_differ and (count := self.pace.take(len(slots))):
-                self._age += len(slots)
+            if (self._rewards_differ or self._seeks_novelty) and (count := self.pace.take(len(slots))):
+                if self._rewards_differ:
+                    self._grow(len(slots))
                 with self._average.learning():
                     report |= self._train(count)
                 self.pace.note_learning(count, time.perf_counter() - began)
@@ -206,8 +205,18 @@ class AutoTrainer(ReplayTrainer):
         """A small product gains nothing from a second thread, but actor and critics can each use one."""
         return max(1, super().useful_threads // 2) * (2 if self._pipeline else 1)
 
+    @property
+    def _seeks_novelty(self) -> bool:
+        return not (self._rewards_differ or self._age or self.cloning)
+
+    def _grow(self, steps: int) -> None:
+        if not self._age and self.critics.deviation.any():  # they have learnt the value of novelty
+            self.critics.forget_values()
+            self._moments = None
+        self._age += steps
+
     def _look_at_rewards(self, experience: Experience) -> None:
-        """While every step earns the same, all policies are as good, and there is nothing to learn yet."""
+        """While every step earns the same, all policies are as good, and the game's rewards teach nothing."""
         steps = experience.steps
         if len(reward := steps.reward + steps.group_reward):
             self._first_reward = float(reward[0]) if self._first_reward is None else self._first_reward
@@ -225,7 +234,7 @@ class AutoTrainer(ReplayTrainer):
     def _train(self, count: int) -> Report:
         critics = self.critics
         mean, variance = self._moments or (critics.mean.clone(), critics.deviation.square())
-        critics.rescale(mean, variance, self._reward_size)
+        critics.rescale(mean, variance, torch.ones_like(mean) if self._seeks_novelty else self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
         self.update_step.begin_update(count, self._age)
         self.update_step.smoothness = self.smoothness
@@ -242,6 +251,8 @@ class AutoTrainer(ReplayTrainer):
         values = critics.mean + mean * critics.deviation
         variance = (square - mean.square()).clamp(min=0) * critics.deviation.square()
         self._moments = (values, variance) if means.isfinite().all() else None
+        if self._seeks_novelty:
+            return {}
         tags = [f"Policy/{name.capitalize()} Value" for name in self.signals]
         report = {tag: [value] for tag, value in zip(tags, values.tolist(), strict=True)}
         if self.setup.spec.action_spec.continuous_size:
@@ -250,7 +261,8 @@ class AutoTrainer(ReplayTrainer):
         return report | {"Losses/Value Loss": loss.tolist(), "Policy/Steps Per Update": [self.pace.steps_per_update]}
 
     def _planned(self, count: int) -> Iterator[tuple[Tensor, Minibatch]]:
-        for number, (rows, batch, returns) in enumerate(self._minibatches(count), self.gradient_steps):
+        for number, (rows, batch, earned) in enumerate(self._minibatches(count), self.gradient_steps):
+            returns = for_novelty(earned, batch.next_obs) if self._seeks_novelty else earned
             is_second = number % 2 == 1
             turn = number // 2 % len(self.critics.online) if is_second and number >= self._actor_starts_at else None
             pairs = self._pairs(rows, batch) if self.smoothness and turn is not None else None
