@@ -9,7 +9,6 @@ import argparse
 import importlib
 import json
 import shlex
-import signal
 import sys
 import tempfile
 import time
@@ -36,7 +35,7 @@ def time_to_level(trainer: list[str], task: str, seed: int, player: Path) -> tup
         while harness.poll() is None and not steps_to(folder, level):
             time.sleep(_POLL_S)
         for running in harness.children() if harness.poll() is None else ():
-            running.send_signal(signal.SIGINT)
+            running.kill()  # the harness ends what that leaves behind
         harness.wait()
         if not (steps := steps_to(folder, level)):
             return None

@@ -9,8 +9,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from fake_graphs import MEMORY
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
 from fastagents_trainers.algorithms.auto import trainer as auto
+from fastagents_trainers.algorithms.auto.exploration import novelty
 from fastagents_trainers.algorithms.auto.pace import Pace
 from fastagents_trainers.algorithms.auto.settings import adapt
 from fastagents_trainers.algorithms.base import state
@@ -70,21 +72,43 @@ def test_max_steps_changes_nothing():
     ("reward", "ends", "learns"),
     [(0, True, False), (-1, False, False), (-1, True, True), ([0] * 99 + [1], False, True)],
 )
-def test_it_stays_random_while_every_policy_earns_the_same(reward, ends, learns):
+def test_rewards_teach_only_once_policies_earn_differently(reward, ends, learns):
     records = make_records(100, SPEC, reward=np.broadcast_to(reward, 100), done=ends & (np.arange(100) % 9 == 8))
-    assert bool(learn(make_trainer("auto", SPEC, PINNED), records).gradient_steps) is learns
+    assert bool(learn(make_trainer("auto", SPEC, PINNED), records).extra_state()["age"]) is learns
 
 
-def test_it_leans_anew_at_each_update_until_it_finds_a_reward():
-    trainer, assembler, leanings = make_trainer("auto", SPEC, {"steps_per_update": 1e6}), Assembler(), []
-    heads = trainer.actor.action_model
-    for reward in (0, 0, 1):
-        trainer.add(assembler.add(make_records(100, SPEC, reward=np.full(100, reward))))
-        trainer.update(trainer.take(), 0)
-        leanings.append(torch.cat((heads.continuous.mu.bias, heads.discrete.layers[0].bias)))
-    assert leanings[0].all()
-    assert (leanings[0] != leanings[1]).all()
-    assert not leanings[2].any()
+def test_novelty_counts_deviations_whatever_the_scale_and_leaves_constants_out():
+    vector = torch.tensor([[0.0, 0.1, 7], [0, 0.1, 7], [0, 0.1, 7], [0, 0.1, 7], [5, 0.1, 1007]])
+    assert_close(novelty([vector]), torch.tensor([0.5, 0.5, 0.5, 0.5, 2]))
+    assert_close(novelty([vector, torch.full((5, 3, 2, 2), 9, dtype=torch.uint8)]), novelty([vector]) / 2)
+
+
+@pytest.mark.parametrize("network", [{}, MEMORY])
+def test_without_rewards_it_learns_the_choice_that_shows_something_rare(network):
+    trainer = make_trainer("auto", SPEC, {"steps_per_update": 2, "batch_size": 64}, {"normalize": True} | network)
+    choices = np.random.default_rng(0).choice(3, (400, 1), p=[0.48, 0.48, 0.04])
+    records = make_records(400, SPEC, trainer.actor.memory_size, reward=np.zeros(400), discrete=choices)
+    records.obs[0][:] = np.any([np.roll(choices == 2, later) for later in (1, 2, 3)], 0)
+    learn(trainer, records)
+    body, seen = trainer.actor.network_body, torch.from_numpy(records.obs[0])
+    features, _ = body.recall(body.features([seen]), torch.from_numpy(records.memory) if network else None, 1)
+    logits = trainer.actor.action_model.discrete.forward(features, torch.from_numpy(records.action_mask))
+    assert (logits.argmax(2) == 2).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_the_first_reward_replaces_the_values_of_novelty(resumed, tmp_path):
+    trainer = learn(make_trainer("auto", SPEC, PINNED), *[make_records(100, SPEC, reward=np.zeros(100))] * 2)
+    assert trainer.critics.mean > 0.1
+    if resumed:
+        first, trainer = trainer, make_trainer("auto", SPEC, PINNED)
+        state.load(trainer.modules(), saved_and_loaded(state.save(first.modules())))
+        trainer.load_extra_state(first.extra_state())
+        trainer.start(200, tmp_path)
+        assert not learn(trainer, make_records(100, SPEC, reward=np.zeros(100))).extra_state()["age"]
+    learn(trainer, *[make_records(100, SPEC, reward=1e-4 * (np.arange(100) == 50))] * 2)
+    assert trainer.critics.mean.abs() < 1e-4
+    assert 0 < trainer.critics.deviation < 1e-4
 
 
 def test_a_trained_actor_keeps_its_policy_in_a_game_without_rewards():
