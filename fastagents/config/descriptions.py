@@ -25,7 +25,7 @@ DESCRIPTIONS: dict[type, dict[str, str]] = {
     },
     options.EnvSettings: {
         "env_path": "The Unity build to start. Without one, training waits for Play in the editor.",
-        "env_args": "Arguments for the build, as a list or as one command line.",
+        "env_args": "Arguments for the build, as a list or one command line. The flag takes the rest of the line.",
         "base_port": "Port of the first player. Each further one takes the next. Left out, busy ports are skipped.",
         "num_envs": "Copies of the build to run at once, or auto to add them while that pays.",
         "num_areas": "Training areas in each player, for scenes with a Training Area Replicator.",

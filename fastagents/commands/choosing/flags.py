@@ -62,6 +62,7 @@ def parse(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argpars
     """On a mistake it exits, as argparse does."""
     cut = argv.index(_TAKES_THE_REST) if _TAKES_THE_REST in argv else len(argv)
     flags = parser.parse_intermixed_args(argv[:cut])
+    _refuse_misplaced(parser, flags, argv[:cut], argv[cut + 1 :])
     given = {key: getattr(flags, key) for key in ("env", "demo", "debug", *GAME_FLAGS)}
     typed = [
         _flag(key) + ("" if value is True else f"={value}") for key, value in given.items() if value or value == ""
@@ -70,6 +71,20 @@ def parse(parser: argparse.ArgumentParser, argv: Sequence[str]) -> tuple[argpars
         return flags, game_options(parse_flags([*typed, *argv[cut:]], parser.prog), dict(flags.set))
     except UserError as error:
         parser.error(str(error))
+
+
+def _refuse_misplaced(
+    parser: argparse.ArgumentParser, flags: argparse.Namespace, ours: Sequence[str], builds: Sequence[str]
+) -> None:
+    """A limit that went to the build would let every check pass. Flags that a game may well share are left to it."""
+    before, after = ({argument.partition("=")[0] for argument in side} for side in (ours, builds))
+    for key in vars(flags):
+        is_ours_alone = key not in (*GAME_FLAGS, "models", "env", "env_args", "editor", "demo", "debug")
+        if is_ours_alone and _flag(key) in after - before:
+            parser.error(
+                f"{_flag(key)} follows --env-args, so only the build would get it. Put it before --env-args, or on "
+                "both sides if the build takes it too."
+            )
 
 
 def game_options(command: CommandLine, parameters: dict[str, float]) -> RunOptions:
