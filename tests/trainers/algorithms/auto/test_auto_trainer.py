@@ -111,6 +111,29 @@ def test_the_first_reward_replaces_the_values_of_novelty(resumed, tmp_path):
     assert 0 < trainer.critics.deviation < 1e-4
 
 
+@pytest.mark.parametrize("reward", [0.0, 1.0])
+def test_a_first_reward_in_a_saved_buffer_is_learnt_from_after_a_resume(reward, tmp_path):
+    first, second = (make_trainer("auto", SPEC, PINNED | {"save_replay_buffer": True}) for _ in range(2))
+    first.add(Assembler().add(make_records(100, SPEC, reward=reward * (np.arange(100) == 50))))
+    first.save_data(tmp_path)
+    second.load_extra_state(first.extra_state())
+    second.start(100, tmp_path)
+    learn(second, make_records(100, SPEC, reward=np.zeros(100)))
+    assert bool(second.extra_state()["age"]) is bool(reward)
+
+
+def test_a_cloned_actor_keeps_its_policy_when_cloning_is_removed(tmp_path):
+    shown = recording(SPEC, [torch.randn(30, 3)], torch.rand(30, 1), torch.full((30, 1), 2), np.arange(30) % 10 == 9)
+    first = make_trainer("auto", SPEC, PINNED, demos={"play": shown}, behavioral_cloning=CloningSettings("play"))
+    nothing = make_records(200, SPEC, reward=np.zeros(200))
+    learn(first, nothing)
+    second = make_trainer("auto", SPEC, PINNED)
+    state.load(second.modules(), saved_and_loaded(state.save(first.modules())))
+    second.load_extra_state(first.extra_state())
+    second.start(200, tmp_path)
+    assert_close(learn(second, nothing).weights(), first.weights(), rtol=0, atol=0)
+
+
 def test_a_trained_actor_keeps_its_policy_in_a_game_without_rewards():
     trainer = make_trainer("auto", SPEC, PINNED)
     trainer.load_extra_state({"age": 1000.0})

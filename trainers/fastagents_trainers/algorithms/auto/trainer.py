@@ -81,6 +81,7 @@ class AutoTrainer(ReplayTrainer):
         self._rewards_differ = bool(self.rewards.learning)
         self._age = 0.0  # the steps of the game that the actor has learnt from, in all its runs
         self._is_trained = False  # whether the actor had learnt before this process
+        self._is_cloned = bool(self.cloning)  # in any of its runs; seeking novelty would undo that
         self._actor_starts_at = 0  # in `gradient_steps`
         self._lesson_began_at: int | None = None  # in `steps_seen`
         self._collecting_since = math.inf
@@ -113,6 +114,8 @@ class AutoTrainer(ReplayTrainer):
         super().start(step, resumed_from)
         if not len(self.buffer):
             self._add_demonstrations()
+        elif not self._rewards_differ:  # the last run may have stopped before it learnt from its first reward
+            self._look_at_rewards(self.buffer.ring.steps[np.arange(len(self.buffer))])
 
     def note_new_lesson(self) -> None:
         self._lesson_began_at = self.steps_seen
@@ -160,8 +163,8 @@ class AutoTrainer(ReplayTrainer):
         if len(slots):
             reward, _ = self.rewards.of_sequences(self.buffer, self.buffer.single_steps(slots))
             self._reward_size = reward.square().mean((0, 1)).sqrt().nan_to_num(0, 0).maximum(self._reward_size)
-        for experience in work if not self._rewards_differ else ():
-            self._look_at_rewards(experience)
+            if not self._rewards_differ:
+                self._look_at_rewards(slots)
         return report, slots
 
     def normalize(self, obs: Sequence[Tensor]) -> None:
@@ -191,12 +194,13 @@ class AutoTrainer(ReplayTrainer):
         }
 
     def extra_state(self) -> dict[str, Any]:
-        return super().extra_state() | {"age": self._age} | self.update_step.coefficients()
+        return super().extra_state() | {"age": self._age, "cloned": self._is_cloned} | self.update_step.coefficients()
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         super().load_extra_state(state)
         self._age = state.get("age", _AGE_OF_OTHERS)
         self._is_trained = self._age > 0
+        self._is_cloned |= state.get("cloned", False)
         for name, coefficient in self.update_step.coefficients().items():
             coefficient.copy_(state.get(name, coefficient))
 
@@ -207,7 +211,7 @@ class AutoTrainer(ReplayTrainer):
 
     @property
     def _seeks_novelty(self) -> bool:
-        return not (self._rewards_differ or self._age or self.cloning)
+        return not (self._rewards_differ or self._age or self._is_cloned)
 
     def _grow(self, steps: int) -> None:
         if not self._age and self.critics.deviation.any():  # they have learnt the value of novelty
@@ -215,13 +219,12 @@ class AutoTrainer(ReplayTrainer):
             self._moments = None
         self._age += steps
 
-    def _look_at_rewards(self, experience: Experience) -> None:
+    def _look_at_rewards(self, slots: Ids) -> None:
         """While every step earns the same, all policies are as good, and the game's rewards teach nothing."""
-        steps = experience.steps
-        if len(reward := steps.reward + steps.group_reward):
-            self._first_reward = float(reward[0]) if self._first_reward is None else self._first_reward
-            ends_matter = self._first_reward != 0 and (steps.done & ~steps.interrupted).any()
-            self._rewards_differ |= bool(ends_matter or (reward != np.float32(self._first_reward)).any())
+        reward, ended = self.buffer.outcomes(self.buffer.single_steps(slots))[:, 0].unbind(1)
+        self._first_reward = reward[0].item() if self._first_reward is None else self._first_reward
+        ends_matter = self._first_reward != 0 and ended.any()
+        self._rewards_differ = bool(ends_matter or (reward != self._first_reward).any())
 
     def _add_demonstrations(self) -> None:
         if "extrinsic" not in self.signals:
