@@ -81,6 +81,7 @@ def test_novelty_counts_deviations_whatever_the_scale_and_leaves_constants_out()
     vector = torch.tensor([[0.0, 0.1, 7], [0, 0.1, 7], [0, 0.1, 7], [0, 0.1, 7], [5, 0.1, 1007]])
     assert_close(novelty([vector]), torch.tensor([0.5, 0.5, 0.5, 0.5, 2]))
     assert_close(novelty([vector, torch.full((5, 3, 2, 2), 9, dtype=torch.uint8)]), novelty([vector]) / 2)
+    assert_close(novelty([torch.empty(5, 0), vector]), novelty([vector]))
 
 
 @pytest.mark.parametrize("network", [{}, MEMORY])

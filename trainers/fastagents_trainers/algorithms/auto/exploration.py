@@ -16,6 +16,7 @@ _MOST_DEVIATIONS = 5.0
 
 def novelty(obs: Sequence[Tensor]) -> Tensor:
     """Returns how many deviations each row lies from the others: a root mean square, averaged over the sensors."""
+    obs = [sensor for sensor in obs if sensor.numel()]
     total = torch.zeros(len(obs[0]), device=obs[0].device)
     for sensor in obs:
         rows = sensor.flatten(1).float()
