@@ -7,7 +7,7 @@ from fastagents.config.document import to_plain
 from fastagents.config.hints import choices
 from fastagents.config.node import Node
 from fastagents.config.sections import build, check_keys, keys_of
-from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings, switched
+from fastagents_trainers.algorithms.registry import ALGORITHMS, switched
 from fastagents_trainers.settings import (
     REWARD_SIGNALS,
     Hyperparameters,
@@ -43,7 +43,7 @@ def read_behavior(section: Node, defaults: TrainerSettings | None = None) -> Tra
         section.holding({"hyperparameters": section.at("hyperparameters")} | section.entries()),
         trainer_type=lambda _: trainer_type,
         hyperparameters=lambda _: hyperparameters,
-        reward_signals=lambda node: _reward_signals(node, trainer_type),
+        reward_signals=_reward_signals,
     )
     _check_together(settings, section)
     if settings.even_checkpoints:
@@ -102,16 +102,13 @@ def _hyperparameters(section: Node, trainer_type: str) -> Hyperparameters:
     return build(cls, section)
 
 
-def _reward_signals(section: Node, trainer_type: str) -> dict[str, RewardSignalSettings]:
+def _reward_signals(section: Node) -> dict[str, RewardSignalSettings]:
     if section.value is None:
-        return default_settings(trainer_type).reward_signals
+        return default_settings().reward_signals
     check_keys(section, REWARD_SIGNALS)
     if not section.entries():
         raise section.error("training needs a reward signal. Add 'extrinsic:', or remove the section.")
-    signals = {name: _reward_signal(REWARD_SIGNALS[name], node) for name, node in section.entries().items()}
-    if "extrinsic" in signals and "gamma" not in section.at("extrinsic").entries():
-        signals["extrinsic"] = replace(signals["extrinsic"], gamma=ALGORITHMS[trainer_type].gamma)
-    return signals
+    return {name: _reward_signal(REWARD_SIGNALS[name], node) for name, node in section.entries().items()}
 
 
 def _reward_signal(cls: type[RewardSignalSettings], section: Node) -> RewardSignalSettings:

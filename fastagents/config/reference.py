@@ -38,23 +38,22 @@ def _behavior(definitions: Schema) -> Iterator[str]:
     signals = keys["reward_signals"]
     yield _table("`reward_signals`", _rows(signals))
     yield _variants("A reward signal", signals["properties"])
-    yield from _other_defaults(network["properties"], signals["properties"]["extrinsic"]["properties"])
+    yield from _other_defaults(network["properties"])
     for name in ("behavioral_cloning", "self_play"):
         yield _table(f"`{name}`", _rows(keys[name]))
 
 
-def _other_defaults(network: Schema, signal: Schema) -> Iterator[str]:
+def _other_defaults(network: Schema) -> Iterator[str]:
     """Names the defaults that an algorithm changes outside its hyperparameters."""
     for name in ALGORITHMS:
-        settings = default_settings(name)
+        own = default_settings(name).network_settings
         changed = [
-            f"`{key}: {_shown(getattr(section, key))}`"
-            for section, keys in ((settings.network_settings, network), (settings.reward_signals["extrinsic"], signal))
-            for key, entry in keys.items()
-            if "default" in entry and getattr(section, key) != entry["default"]
+            f"`{key}: {_shown(getattr(own, key))}`"
+            for key, entry in network.items()
+            if "default" in entry and getattr(own, key) != entry["default"]
         ]
         if changed:
-            yield f"With `trainer_type: {name}`, the network and `extrinsic` default to {', '.join(changed)}."
+            yield f"With `trainer_type: {name}`, the network defaults to {', '.join(changed)}."
 
 
 def _parameters(parameters: Schema, sampler: Schema) -> Iterator[str]:

@@ -36,13 +36,10 @@ def test_auto_takes_nothing_from_the_defaults_of_another_algorithm_and_names_lef
         options_of(tmp_path, {"default_settings": behavior(trainer_type="auto")})
 
 
-@pytest.mark.parametrize(
-    ("signals", "gamma"),
-    [(None, 0.995), ({"extrinsic": None, "rnd": {}}, 0.995), ({"extrinsic": {"gamma": 0.99}}, 0.99)],
-)
-def test_auto_looks_further_ahead_unless_gamma_is_given(tmp_path, signals, gamma):
-    options = options_of(tmp_path, {"behaviors": {"A": {"trainer_type": "auto", "reward_signals": signals}, "B": {}}})
-    assert [options.behaviors[name].reward_signals["extrinsic"].gamma for name in "AB"] == [gamma, 0.99]
+@pytest.mark.parametrize("signals", [{}, {"reward_signals": None}, {"reward_signals": {"extrinsic": None, "rnd": {}}}])
+def test_gamma_is_the_same_however_it_is_left_out(tmp_path, signals):
+    options = options_of(tmp_path, {"behaviors": {"A": {"trainer_type": "auto", **signals}, "B": {}}})
+    assert [options.behaviors[name].reward_signals["extrinsic"].gamma for name in "AB"] == [0.99, 0.99]
 
 
 def test_a_pinned_seeded_run_learns_repeats_and_resumes(tmp_path):

@@ -9,7 +9,6 @@ import yaml
 from fastagents.commands.doctor.survey import SeenBehavior, Survey
 from fastagents.commands.doctor.wording import describe_behavior
 from fastagents.config.schema import SHIPPED
-from fastagents_trainers.algorithms.auto.settings import GAMMA
 from fastagents_trainers.settings.encoders import image_encoder
 
 _COMMENT_COLUMN = 38
@@ -38,8 +37,8 @@ def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
     yield from _on_policy(seen, opponents) if is_on_policy else _auto()
     yield _line(2, "reward_signals:")
     yield _line(3, "extrinsic:")
-    yield _line(4, f"gamma: {0.99 if is_on_policy else GAMMA}", "looks about 1 / (1 - gamma) decisions ahead")
-    if not seen.rewarded:
+    yield _line(4, "gamma: 0.99", "looks about 1 / (1 - gamma) decisions ahead")
+    if is_on_policy and not seen.rewarded:  # auto explores by itself
         yield _line(3, "# curiosity: {strength: 0.02}", "random play found no reward; this rewards exploring")
     if opponents:
         yield from _self_play(seen, opponents)

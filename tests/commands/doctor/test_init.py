@@ -107,8 +107,12 @@ def test_the_encoder_fits_every_image(written):
 
 
 def test_the_suggestions_work_once_uncommented(written):
-    one = written(seen(), edit=lambda text: text.replace("# memory", "memory").replace("# curiosity", "curiosity"))["A"]
-    assert one.network_settings.memory and list(one.reward_signals) == ["extrinsic", "curiosity"]
+    def uncommented(text):
+        return text.replace("# memory", "memory").replace("# curiosity", "curiosity")
+
+    one, group = (written(behavior, edit=uncommented)["A"] for behavior in (seen(), grouped()))
+    assert one.network_settings.memory and list(one.reward_signals) == ["extrinsic"]
+    assert group.network_settings.memory and list(group.reward_signals) == ["extrinsic", "curiosity"]
 
 
 @settings(max_examples=40, deadline=None)

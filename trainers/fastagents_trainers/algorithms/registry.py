@@ -10,7 +10,7 @@ from fastagents_trainers.algorithms.dqn.settings import DQNHyperparameters
 from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparameters
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
 from fastagents_trainers.algorithms.sac.settings import SACHyperparameters
-from fastagents_trainers.settings import Hyperparameters, NetworkSettings, RewardSignalSettings, TrainerSettings
+from fastagents_trainers.settings import Hyperparameters, NetworkSettings, TrainerSettings
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,6 @@ class Algorithm:
     suits: str  # the games that it is for, in the description of `trainer_type`
     off_policy: bool = False  # it learns as well from older weights' steps, so players need not pause for updates
     network: NetworkSettings = field(default_factory=NetworkSettings)  # the defaults of `network_settings`
-    gamma: float = RewardSignalSettings.gamma  # the default for the game's own rewards
     # Takes the settings, the behavior's spec and whether it has groups. Returns the settings to train with, and why.
     adapt: Callable[[TrainerSettings, Any, bool], tuple[TrainerSettings, str]] | None = None
 
@@ -37,7 +36,6 @@ ALGORITHMS: dict[str, Algorithm] = {
         "the fewest steps of any game, with no hyperparameters",
         off_policy=True,
         network=auto.NETWORK,
-        gamma=auto.GAMMA,
         adapt=auto.adapt,
     ),
 }
@@ -52,8 +50,7 @@ def trainer_class(name: str) -> type[Any]:
 def default_settings(trainer_type: str = TrainerSettings.trainer_type, **changes: Any) -> TrainerSettings:
     """Returns the settings of a behavior whose config gives only these keys."""
     algorithm = ALGORITHMS[trainer_type]
-    signals = {"extrinsic": RewardSignalSettings(gamma=algorithm.gamma)}
-    keys: dict[str, Any] = {"network_settings": algorithm.network, "reward_signals": signals, **changes}
+    keys: dict[str, Any] = {"network_settings": algorithm.network, **changes}
     return TrainerSettings(trainer_type, hyperparameters=algorithm.hyperparameters(), **keys)
 
 

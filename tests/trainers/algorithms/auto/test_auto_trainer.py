@@ -168,7 +168,8 @@ def test_a_resume_keeps_every_tensor_and_waits_for_a_wider_buffer(tmp_path):
     assert not game.update(100) and "Losses/Value Loss" in game.update(100)
 
 
-def test_a_resume_with_another_reward_signal_leaves_the_actor_to_wait_for_its_critics(tmp_path):
+def test_a_resume_with_another_reward_signal_leaves_the_actor_to_wait_for_its_critics(tmp_path, monkeypatch):
+    monkeypatch.setattr(auto, "_CRITIC_HEAD_START", 60)
     first = make_trainer("auto", SPEC, PINNED)
     Noise(first).update(100)
     signals = {"extrinsic": RewardSignalSettings(), "rnd": RNDSettings()}
@@ -176,9 +177,21 @@ def test_a_resume_with_another_reward_signal_leaves_the_actor_to_wait_for_its_cr
     state.load(second.modules(), saved_and_loaded(state.save(first.modules())))
     second.load_extra_state(first.extra_state())
     second.start(100, tmp_path)
+    turns, train_actor = [], second.update_step.train_actor
+    monkeypatch.setattr(second.update_step, "train_actor", lambda *given: turns.append(train_actor(*given)))
     Noise(second).update(250)
-    assert second.gradient_steps
-    assert_close(second.weights(), first.weights())
+    assert second.gradient_steps > 80
+    assert len(turns) == (second.gradient_steps - 60) // 2
+
+
+@pytest.mark.parametrize(("max_steps", "words"), [(150, "max_steps ends the run first"), (151, "goes on learning")])
+def test_a_trained_actor_says_how_long_it_waits(max_steps, words, caplog):
+    caplog.set_level(logging.INFO)
+    trainer = make_trainer("auto", SPEC, PINNED, max_steps=max_steps)
+    trainer.load_extra_state({"age": 1000.0})
+    trainer.start(0, None)
+    assert "plays 150 steps" in caplog.messages[-1]
+    assert words in caplog.messages[-1]
 
 
 @pytest.mark.parametrize(("age", "rate"), [(0, 1e-3), (100_000, 5e-4), (10**9, 3e-4)])

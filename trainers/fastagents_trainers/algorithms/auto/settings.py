@@ -13,7 +13,6 @@ if TYPE_CHECKING:  # it imports numpy, which the help of a command should not wa
     from fastagents_comms.specs import BehaviorSpec
 
 NETWORK = NetworkSettings(normalize=True, goal_conditioning_type="none")
-GAMMA = 0.995  # at 0.99 an agent that can fall trades a fall in every few hundred steps for speed
 _BATCH_WITH_ENCODERS = 64  # a row of images or entities costs many times a row of vectors
 _ON_POLICY_HORIZON = 256
 
@@ -29,7 +28,7 @@ class AutoHyperparameters:
     descriptions: ClassVar = {
         "steps_per_update": "Agent steps for each gradient step. Left out, it follows the game's and machine's speed.",
         "learning_rate": "How far each gradient step changes the networks at first. It seldom needs a change.",
-        "batch_size": "Steps drawn from the replay buffer for each gradient step.",
+        "batch_size": "Steps drawn for each gradient step. With images or entities, 256 becomes 64.",
         "buffer_size": "The most steps that the replay buffer remembers. It takes fewer if memory is short.",
         "save_replay_buffer": "Save the replay buffer with the run, so that --resume starts with it. It can be large.",
     }

@@ -41,7 +41,7 @@ _ROUND = 256  # steps between two updates, for each player
 _LONGEST_ROUND = 1024
 _WARM_UP = 1500  # steps before a new policy learns
 _WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fewer steps than this
-_CRITIC_HEAD_START = 1000  # gradient steps before new critics may change a trained actor
+_CRITIC_HEAD_START = 1000  # gradient steps, taken at once, before new critics may change a trained actor
 _FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
 _LEAST_RATE = 0.3  # of the first
 _FIRST_GAMMA = 0.99  # a new actor learns faster with this than with a larger gamma
@@ -112,6 +112,8 @@ class AutoTrainer(ReplayTrainer):
         if self._is_trained and (resumed_from is None or not has_critics):
             self._actor_starts_at = _CRITIC_HEAD_START
         super().start(step, resumed_from)
+        if self._is_trained:
+            self._announce_wait(step, is_news=resumed_from is None)
         if not len(self.buffer):
             self._add_demonstrations()
         elif not self._rewards_differ:  # the last run may have stopped before it learnt from its first reward
@@ -146,6 +148,7 @@ class AutoTrainer(ReplayTrainer):
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
             if (self._rewards_differ or self._seeks_novelty) and (count := self.pace.take(len(slots))):
+                count += max(self._actor_starts_at - self.gradient_steps, 0)
                 if self._rewards_differ:
                     self._grow(len(slots))
                 with self._average.learning():
@@ -208,6 +211,13 @@ class AutoTrainer(ReplayTrainer):
     def useful_threads(self) -> int:
         """A small product gains nothing from a second thread, but actor and critics can each use one."""
         return max(1, super().useful_threads // 2) * (2 if self._pipeline else 1)
+
+    def _announce_wait(self, step: int, is_news: bool) -> None:
+        wait = self.warm_up_steps - len(self.buffer)
+        if 0 < self.setup.settings.max_steps - step <= wait:
+            logger.warning("auto plays %d steps before it learns, but max_steps ends the run first. Raise it.", wait)
+        elif is_news:
+            logger.info("auto plays %d steps to fill its replay buffer, and then goes on learning.", wait)
 
     @property
     def _seeks_novelty(self) -> bool:
