@@ -108,3 +108,23 @@ class Escape(Roller):
 
     def advance(self, actions):
         return np.full(self.agents, -0.01), super().advance(actions)[1]
+
+
+class Tightrope(Pick):
+    """This one is healthy: most fall at one of the first two steps, and the rest earn 1 at the sixtieth."""
+
+    behaviors = (Behavior("Pick", (Sensor("VectorSensor_size4", (4,)),), branches=(3,)),)
+    max_steps = 100
+    step_reward = 0.0
+
+    def observe(self):
+        pace = np.where(self.age < 50, 0.5, 2.0)
+        return [np.column_stack([super().observe()[0], pace])]
+
+    def advance(self, actions):
+        falls, arrives = (self.age <= 2) & (self.rng.random(self.agents) < 0.5), self.age == 60
+        return arrives + self.step_reward, falls | arrives
+
+
+class TightropeWithPenalty(Tightrope):
+    step_reward = -1e-4

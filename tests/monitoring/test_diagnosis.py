@@ -106,6 +106,7 @@ def dying(step):
     [
         (ailing.BrokenGoal, guessing, 60_000, {}, "same_reward", "have earned -0.6, and each ran until Max Step"),
         (ailing.BrokenGoal, guessing, 50_000, {"untrained": False, "settings": AUTO}, "same_reward", "Heuristic"),
+        (ailing.BrokenGoal, guessing, 65_000, {"agents": 1000}, "same_reward", "All 1,000 episodes"),
         (ailing.Endless, guessing, 13_000, {"agents": 2}, "no_episode_ends", "about 6,"),
         (ailing.Lottery, guessing, 60_000, {}, "no_progress", "is no better than the 0.5"),
         (ailing.StuckValue, learning, 20_000, {}, "constant_observation", "value 3 (counted from 0) of VectorSensor_"),
@@ -141,6 +142,8 @@ slowly = mixture(lambda step: step / 400_000)
         pytest.param(Pick, slowly, 120_000, {}, id="slow, steady learning"),
         pytest.param(Roller, learning, 40_000, {}, id="shorter episodes that are won"),
         pytest.param(Roller, slowly, 150_000, {"agents": 1000}, id="many agents, whose episodes end in waves"),
+        pytest.param(ailing.Tightrope, guessing, 70_000, {"agents": 1000}, id="many agents, whose failures end first"),
+        pytest.param(ailing.TightropeWithPenalty, guessing, 70_000, {"agents": 1000}, id="the same with a penalty"),
         pytest.param(Pick, expert, 60_000, {"untrained": False}, id="a perfect agent that is resumed"),
         pytest.param(ailing.Sprint, learning, 60_000, {}, id="one reward, ever sooner"),
         pytest.param(ailing.Escape, learning, 40_000, {}, id="a goal that only ends the penalty"),

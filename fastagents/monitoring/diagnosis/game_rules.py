@@ -4,7 +4,7 @@ import numpy as np
 
 from fastagents.monitoring.diagnosis.case import Case, Verdict, figure, numbered
 from fastagents.monitoring.diagnosis.curve import ENOUGH
-from fastagents.monitoring.diagnosis.evidence import SensorWatch
+from fastagents.monitoring.diagnosis.evidence import Evidence, SensorWatch
 
 _SAME_EPISODES, _SAME_STEPS = 200, 40_000
 _LONGEST_EPISODE = 6000  # decisions; ML-Agents' examples have a Max Step of at most 5,000
@@ -22,6 +22,8 @@ def same_reward(case: Case) -> Verdict | None:
     timed_out = not total.rewarded_ends + total.unrewarded_ends
     if not evidence.untrained and not (timed_out and total.mean < 0):
         return None  # a trained agent may well earn the most in every episode
+    if not timed_out and not _has_seen_long_episodes(evidence):
+        return None
     trend = evidence.trend
     if total.mean and not timed_out and (trend is None or abs(trend.recent.length / trend.start.length - 1) > 0.1):
         return None  # with one reward at the end, skill shows in how soon it comes
@@ -49,6 +51,8 @@ def no_episode_ends(case: Case) -> Verdict | None:
 def constant_observation(case: Case) -> Verdict | None:
     evidence = case.evidence
     if evidence.steps < _WATCHED_STEPS or evidence.curve.total.episodes < ENOUGH or not case.in_last_lessons:
+        return None
+    if not _has_seen_long_episodes(evidence):
         return None
     found = []
     for number, sensor in enumerate(evidence.sensors):
@@ -97,6 +101,7 @@ def reward_scale(case: Case) -> Verdict | None:
     elif (
         evidence.steps >= _WATCHED_STEPS
         and evidence.curve.total.episodes >= _SAME_EPISODES
+        and _has_seen_long_episodes(evidence)
         and not case.returns_are_equal
         and max(largest, evidence.highest_return, -evidence.lowest_return) * strength < _TINY_RETURN
     ):
@@ -109,6 +114,11 @@ def reward_scale(case: Case) -> Verdict | None:
         f"{seen}, but the trainer's settings suit sizes of about 1.",
         f"Set strength: {factor} under reward_signals.extrinsic, or multiply every reward in the game by that.",
     )
+
+
+def _has_seen_long_episodes(evidence: Evidence) -> bool:
+    """With many agents, hundreds of quick failures end before the first success. A stuck agent is not waited for."""
+    return evidence.curve.start is not None or evidence.steps / evidence.agents >= _LONGEST_EPISODE
 
 
 def _name(sensor: SensorWatch, number: int) -> str:
