@@ -15,6 +15,7 @@ from fastagents.commands.tune.sharing import Share
 from fastagents.config import RunOptions, settings_for
 from fastagents.evaluation.game import SEED_LIMIT
 from fastagents.evaluation.request import Request
+from fastagents.results.stats import GROUP_REWARD
 from fastagents_comms.errors import UserError
 from fastagents_trainers.settings import TrainerSettings
 
@@ -30,6 +31,7 @@ class Outcome:
     error: str | None = None
     pruned: bool = False
     findings: list[dict[str, Any]] = field(default_factory=list)
+    auto_groups: list[str] = field(default_factory=list)  # the behaviors that auto has handed to poca
 
 
 class Runner:
@@ -82,6 +84,11 @@ class Runner:
 
         results = run_training(options, quiet=True, callback=watch)
         outcome.pruned &= not is_long_enough
+        outcome.auto_groups = [
+            name
+            for name, one in results.behaviors.items()
+            if settings_for(options, name).trainer_type == "auto" and GROUP_REWARD in one.stats
+        ]
         if not (results.finished or is_long_enough or outcome.pruned):
             raise UserError("The run was stopped before its end.")
         if is_hopeless is None:

@@ -135,6 +135,14 @@ class Search:
             logger.info("%s %s %.3f.", about, "was pruned at" if outcome.pruned else "scored", outcome.score)
         for finding in outcome.findings if is_own(trial) else ():
             logger.info("Diagnosis of %(behavior)s under your config: %(evidence)s %(advice)s", finding)
+        for behavior in outcome.auto_groups if is_own(trial) else ():
+            if unused := self._template.hyperparameters:
+                logger.warning(
+                    "%s has groups, so auto trains it with poca and fixed hyperparameters, and the study's %s cannot "
+                    "change how it learns. To tune those, write trainer_type: poca and choose another --run-id.",
+                    behavior,
+                    " and ".join(unused),
+                )
 
     def _finals(self, finalists: list[FrozenTrial]) -> Iterator[tuple[tuple[FrozenTrial, int], Callable[[], Outcome]]]:
         """All finalists get the same seeds, which are odd multiples of the gap, and so none that a trial had."""

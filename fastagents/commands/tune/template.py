@@ -33,6 +33,12 @@ class Template:
             except UserError as error:
                 raise UserError(f"search_space allows {show(values)}, which cannot be trained: {error}") from None
 
+    @property
+    def hyperparameters(self) -> list[str]:
+        """Returns the names of the varied settings that lie under `hyperparameters`."""
+        space = self._space
+        return [name for name in space.own if any(k[0] == "hyperparameters" for _, k in space.places[name].values())]
+
     def text(self, values: Values) -> str:
         text = self._text
         for name, value in values.items():

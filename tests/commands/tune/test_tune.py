@@ -16,6 +16,7 @@ import yaml
 from commands.report.made_runs import blocks, content_of, our_run
 from fastagents.cli import main
 from fastagents.config import load, parse_flags
+from fastagents.results.stats import GROUP_REWARD
 from fastagents_comms.errors import UserError
 from harness import free_ports
 
@@ -52,6 +53,7 @@ class Game:
 
     def __init__(self):
         self.runs, self.luck, self.before_run, self.steps = {}, {}, lambda name: None, {}
+        self.stats = {}
 
     def reward(self, options):
         return -abs(math.log10(options.behaviors["Kart"].hyperparameters.learning_rate) + 3)
@@ -65,7 +67,8 @@ class Game:
             if callback({"behaviors": [{"name": "Kart", "step": step, "history": history}], "findings": []}):
                 break
         self.steps[name] = step
-        return SimpleNamespace(finished=step == settings.max_steps, behaviors={"Kart": SimpleNamespace(model=name)})
+        behaviors = {"Kart": SimpleNamespace(model=name, stats=self.stats)}
+        return SimpleNamespace(finished=step == settings.max_steps, behaviors=behaviors)
 
     def evaluate(self, function, request, **_):
         return {"complete": True, "results": [{"mean": self.reward(request.options)}]}
@@ -182,6 +185,16 @@ def test_under_a_curriculum_a_trial_is_scored_by_playing(game):
     game.luck = {"trial-0": 10}  # as for a run that has stayed in an easy lesson
     assert tune("--trials", 1) == 0
     assert study()["trials"][0]["score"] == -2
+
+
+@pytest.mark.parametrize(
+    ("trainer", "has_groups", "warnings"), [("auto", True, 1), ("auto", False, 0), ("poca", True, 0)]
+)
+def test_a_study_says_when_auto_ignores_what_it_varies(game, capsys, trainer, has_groups, warnings):
+    Path("kart.yaml").write_text(CONFIG.replace("ppo", trainer), encoding="utf-8")
+    game.stats = {GROUP_REWARD: {1000: 0.5}} if has_groups else {}
+    assert tune("--trials", 2) == 0
+    assert capsys.readouterr().out.count("the study's learning_rate cannot change how it learns") == warnings
 
 
 def test_max_time_leaves_room_for_fresh_seeds_and_then_ends_the_study(game, monkeypatch, capsys):
