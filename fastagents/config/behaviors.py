@@ -7,7 +7,7 @@ from fastagents.config.document import to_plain
 from fastagents.config.hints import choices
 from fastagents.config.node import Node
 from fastagents.config.sections import build, check_keys, keys_of
-from fastagents_trainers.algorithms.registry import ALGORITHMS, switched
+from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings, switched
 from fastagents_trainers.settings import (
     REWARD_SIGNALS,
     Hyperparameters,

@@ -287,3 +287,9 @@ def test_it_hands_groups_and_self_play_on_and_suits_the_encoder_to_a_small_grid(
     assert {one.hyperparameters.learning_rate_schedule for one in chosen} == {"constant"}
     grid = BehaviorSpec([ObservationSpec((2, 8, 8), (), ObservationType.DEFAULT, "Grid")], ActionSpec(1, ()))
     assert adapt(settings, grid, False)[0].network_settings.vis_encode_type == "match3"
+
+
+def test_a_group_is_told_that_its_hyperparameters_are_not_used():
+    plain = default_settings("auto")
+    tuned = replace(plain, hyperparameters=replace(plain.hyperparameters, learning_rate=0.1))
+    assert ["not used" in adapt(settings, SPEC, True)[1] for settings in (plain, tuned)] == [False, True]

@@ -49,12 +49,13 @@ def adapt(settings: TrainerSettings, spec: "BehaviorSpec", has_groups: bool) -> 
     if sides and network.vis_encode_type == NETWORK.vis_encode_type:
         network = replace(network, vis_encode_type=image_encoder(sides)[0])
     settings = replace(settings, network_settings=network)
+    unused = "" if settings.hyperparameters == AutoHyperparameters() else ", and your hyperparameters are not used"
     if has_groups:
         reason = "trains with poca, because its agents are in groups and poca finds what each adds to its group"
-        return _on_policy(settings, "poca", OnPolicyHyperparameters()), reason
+        return _on_policy(settings, "poca", OnPolicyHyperparameters()), reason + unused
     if settings.self_play:
         reason = "trains with ppo, because under self-play old steps were played against other opponents"
-        return _on_policy(settings, "ppo", PPOHyperparameters()), reason
+        return _on_policy(settings, "ppo", PPOHyperparameters()), reason + unused
     hyper = settings.hyperparameters
     assert isinstance(hyper, AutoHyperparameters)
     if hyper.batch_size == AutoHyperparameters.batch_size and any(len(sensor.shape) > 1 for sensor in sensors):
