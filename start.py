@@ -28,7 +28,7 @@ def install(venv: Path, python: Path, project: str) -> None:
     sys.path.insert(0, str(ROOT / "trainers"))
     from fastagents_trainers.devices.install import INDEX, OLDEST_PIP, cuda_build, find_card
 
-    failure = "The installation failed; pip's message is above. Python 3.10 to 3.13 are known to work."
+    failure = "The installation failed; pip's message is above. Python 3.10 to 3.14 are known to work."
     run([python, *PIP_INSTALL, "--quiet", f"pip>={OLDEST_PIP}"], failure)
     # Only on Windows does PyPI's torch lack CUDA. Its dependencies come from PyPI, with those of the project.
     wants_cuda = platform.system() == "Windows" and os.environ.get("FASTAGENTS_TORCH") != "cpu"

@@ -227,13 +227,14 @@ def test_a_grown_actor_decides_between_choices_that_are_equally_good():
     assert entropy(1e6) < 0.7 * entropy(1)
 
 
-def test_new_critics_leave_a_trained_actor_alone_at_first():
-    trainer = make_trainer("auto", SPEC, PINNED)
+def test_new_critics_leave_a_trained_actor_alone_at_first(monkeypatch):
+    monkeypatch.setattr(auto, "_CRITIC_HEAD_START", 60)
+    trainer = make_trainer("auto", SPEC, {"steps_per_update": 200})
     trainer.load_extra_state({})
     trainer.start(0, None)
     before = trainer.weights()
     Noise(trainer).update(250)
-    assert trainer.gradient_steps
+    assert trainer.gradient_steps == 61
     assert_close(trainer.weights(), before)
 
 
