@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from benchmarks.race import OURS, SHARED, Result
+from benchmarks.race import OURS, SHARED, Result, find_player
 
 Curves = dict[str, list[list[float | None]]]  # by task, for each seed, the return in each tenth of the run
 
@@ -80,8 +80,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=300_000)
     parser.add_argument("--shared", type=Path, default=SHARED)
     options = parser.parse_args()
-    if not (player := options.shared / "player").is_dir():
-        parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
+    player = find_player(parser, options.shared)
     levels = json.loads((player / "levels.json").read_bytes())
     tasks = options.tasks or list(levels)
     if options.plot:

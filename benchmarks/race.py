@@ -100,6 +100,12 @@ def row(name: str, case: Case, theirs: list[Result], ours: list[Result], most: f
     return [*cells, " / ".join(f"{share:.0%}" for share in medians("stolen"))]
 
 
+def find_player(parser: argparse.ArgumentParser, shared: Path) -> Path:
+    if not (player := shared / "player").is_dir():
+        parser.error(f"the stand-in player is not in {shared}; give its parent folder with --shared")
+    return player
+
+
 def find_mlagents(folder: Path, shared: Path) -> Path:
     command = folder / "bin" / "mlagents-learn"
     if not command.exists():
@@ -120,8 +126,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
         parser.error(f"there is no case {', '.join(unknown)}")
-    if not (options.shared / "player").is_dir():
-        parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
+    find_player(parser, options.shared)
     trainers = options.against or [str(find_mlagents(options.mlagents, options.shared))], [*OURS, *options.flags]
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.race import MLAGENTS, OURS, SHARED, find_mlagents
+from benchmarks.race import MLAGENTS, OURS, SHARED, find_mlagents, find_player
 
 EXAMPLES = {"push": "pushblock", "cheetah": "crawler"}  # the ML-Agents example that a user would copy the config of
 STEP_MS = 10
@@ -54,8 +54,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.tasks) - set(EXAMPLES):
         parser.error(f"there is no task {', '.join(unknown)}")
-    if not (player := options.shared / "player").is_dir():
-        parser.error(f"the stand-in player is not in {options.shared}; give its parent folder with --shared")
+    player = find_player(parser, options.shared)
     sys.dont_write_bytecode = True
     sys.path.append(str(player))
     trainers = {"auto": [*OURS, "--auto"]} if options.only != "mlagents" else {}

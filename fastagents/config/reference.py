@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fastagents.config.flags import flag_keys
 from fastagents.config.schema import Schema, make_schema
-from fastagents_trainers.algorithms.registry import ALGORITHMS, default_settings
+from fastagents_trainers.algorithms.registry import ALGORITHMS
 
 _INTRODUCTION = """<!-- Written by `fastagents schema --markdown`. Edit the descriptions in the source. -->
 # Keys and flags
@@ -45,8 +45,8 @@ def _behavior(definitions: Schema) -> Iterator[str]:
 
 def _other_defaults(network: Schema) -> Iterator[str]:
     """Names the defaults that an algorithm changes outside its hyperparameters."""
-    for name in ALGORITHMS:
-        own = default_settings(name).network_settings
+    for name, algorithm in ALGORITHMS.items():
+        own = algorithm.network
         changed = [
             f"`{key}: {_shown(getattr(own, key))}`"
             for key, entry in network.items()
