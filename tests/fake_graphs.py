@@ -93,7 +93,7 @@ SCHEDULES = {"learning_rate": 0.003, "learning_rate_schedule": "linear"}
 ON_POLICY = SCHEDULES | {"buffer_size": 32, "num_epoch": 2, "beta": 0.5, "epsilon": 0.001}
 ON_POLICY |= {"beta_schedule": "linear", "epsilon_schedule": "linear"}
 OFF_POLICY = SCHEDULES | {"steps_per_update": 12, "reward_signal_steps_per_update": 12}
-AUTO = {"steps_per_update": 8, "buffer_size": 40}  # so small a buffer ends the warm-up at once
+AUTO = {"steps_per_update": 6, "buffer_size": 40}  # so small a buffer ends the warm-up at once
 # name: (trainer_type, spec, hyperparameters, network settings, reward signals)
 CASES = {
     "ppo": ("ppo", HYBRID, ON_POLICY | {"shared_critic": True}, {}, None),

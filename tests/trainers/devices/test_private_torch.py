@@ -96,6 +96,6 @@ def test_layer_norm_and_relu_kernels_agree_with_autograd():
     expected = F.layer_norm(x, (5,)).relu()
     y, mean, spread = private_torch.layer_norm(x.detach(), [5], None, None, 1e-5)
     assert_close(y.relu(), expected)
-    inner = private_torch.relu_backward(gradient, y.relu(), 0)
+    inner = private_torch.relu_backward(gradient, y.relu(), 0, grad_input=torch.empty(3, 5))
     result = private_torch.layer_norm_backward(inner, x.detach(), [5], mean, spread, None, None, [True, False, False])
     assert_close(result[0], torch.autograd.grad(expected, x, gradient)[0])

@@ -13,7 +13,7 @@ from torch.optim.adam import Adam, adam
 lerp_each = torch._foreach_lerp_  # takes half the time of a loop over a small network's tensors
 sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 tanh_backward = torch.ops.aten.tanh_backward.grad_input
-relu_backward = torch.ops.aten.threshold_backward.default
+relu_backward = torch.ops.aten.threshold_backward.grad_input
 layer_norm = torch.native_layer_norm  # also returns the statistics that the backward pass needs
 layer_norm_backward = torch.ops.aten.native_layer_norm_backward.default
 silu_backward = torch.ops.aten.silu_backward.grad_input

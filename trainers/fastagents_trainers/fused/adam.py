@@ -9,6 +9,7 @@ from torch.optim import Adam
 
 from fastagents_trainers.devices.private_torch import adam_kernel
 from fastagents_trainers.fused.stack import Layer
+from fastagents_trainers.networks.layers import joined
 
 
 class FlatAdam:
@@ -26,10 +27,9 @@ class FlatAdam:
         self._options = {key: group[key] for key in ("eps", "weight_decay", "amsgrad", "maximize")}
         self._options["beta1"], self._options["beta2"] = group["betas"]
         first = [getattr(layer, part) for layers in side_by_side for part in ("weight", "bias") for layer in layers]
-        parameters: list[Tensor] = [
-            p for p in dict.fromkeys([*first, *(group["params"] if of is None else of.parameters())]) if p.requires_grad
-        ]
-        self.values = torch.cat([parameter.detach().flatten() for parameter in parameters])
+        listed = dict.fromkeys([*first, *(group["params"] if of is None else of.parameters())])
+        parameters: list[Tensor] = [p for p in listed if p.requires_grad or p.grad is not None]
+        self.values = joined([parameter.detach().flatten() for parameter in parameters], 0)  # a lone one stays put
         self.gradient, self._mean, self._square = (torch.zeros_like(self.values) for _ in range(3))
         self._count = max((int(state["step"]) for state in optimizer.state.values()), default=0)
         self._counts = self.values.new_full((len(parameters),), self._count)

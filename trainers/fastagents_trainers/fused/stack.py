@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from fastagents_trainers.networks import MLP, Body
 
-_NARROW = 16  # MKL is several times slower at a product with fewer columns than at its transpose
+NARROW = 16  # MKL is several times slower at a product with fewer columns than at its transpose
 
 
 class Layer(NamedTuple):
@@ -54,7 +54,7 @@ class Stack:
         self._downwards = list(zip(stages[:0:-1], stages[-2::-1], strict=True))
         self._first = first = layers[0]
         self._input, self._input_gradient = first.weight.new_empty(2, rows, first.weight.shape[1])
-        self._narrow = first.weight.new_empty(first.weight.T.shape) if first.weight.shape[1] < _NARROW else None
+        self._narrow = first.weight.new_empty(first.weight.T.shape) if first.weight.shape[1] < NARROW else None
         self._narrow_t = None if self._narrow is None else self._narrow.T
         self._one, self._ones = first.weight.new_ones(()), first.weight.new_ones(rows)
 

@@ -45,7 +45,11 @@ class DiscreteHead(nn.Module):
 
     def forward(self, encoding: Tensor, masks: Tensor | None) -> Tensor:
         """Returns the masked logits, [n, branches, widest]. No masks means that everything is allowed."""
-        logits = self.by_branch(F.linear(encoding, *self._joined_layers()))
+        return self.masked(F.linear(encoding, *self._joined_layers()), masks)
+
+    def masked(self, columns: Tensor, masks: Tensor | None) -> Tensor:
+        """Does the same for the outputs of the layers, side by side."""
+        logits = self.by_branch(columns)
         if masks is None:
             return torch.where(self.exists, logits, self.floor)
         action_mask = self.by_branch(masks.bool())

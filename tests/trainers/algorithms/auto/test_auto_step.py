@@ -10,6 +10,7 @@ from fastagents_trainers.algorithms.auto import trainer as auto
 from fastagents_trainers.algorithms.auto import update_step
 from fastagents_trainers.algorithms.auto.fused import FlatNetworks
 from fastagents_trainers.algorithms.auto.networks import Critics
+from fastagents_trainers.algorithms.auto.policy import INERTIA, TEMPERATURE
 from fastagents_trainers.algorithms.auto.returns import multi_step_returns
 from fastagents_trainers.networks.continuous import log_tanh_slope
 from fastagents_trainers.settings import MemorySettings, RewardSignalSettings, RNDSettings
@@ -88,14 +89,14 @@ def policy(actor, features, mask):
 @pytest.fixture
 def warmed_up(monkeypatch):
     monkeypatch.setattr(auto, "_WARM_UP", 20)
-    monkeypatch.setattr(auto, "uses_bfloat16", lambda _: False)
+    monkeypatch.setattr("fastagents_trainers.devices.products.uses_bfloat16", lambda _: False)
 
     def make(spec, **keys):
         signals = {"extrinsic": RewardSignalSettings(0.9), "rnd": RNDSettings(0.5, 0.3)}
         trainer = make_trainer("auto", spec, {"steps_per_update": 10}, reward_signals=signals, **keys)
         Noise(trainer).update(100)
         monkeypatch.setattr(torch, "randn_like", lambda like: torch.full_like(like, 0.5))
-        return trainer, *next(trainer._minibatches(1))[1:]
+        return trainer, *next(trainer._gathered(1, 1))[1:]
 
     return make
 
@@ -104,6 +105,7 @@ def warmed_up(monkeypatch):
 def test_the_gradients_are_those_of_the_losses_written_out(space, warmed_up):
     spec = SPACES[space]
     trainer, batch, returns = warmed_up(spec)
+    trainer.update_step.policy.sharpening.fill_(1.5)
     actor, critics = copy.deepcopy(trainer.actor), copy.deepcopy(trainer.critics)
     trainer.update_step(update_step.Minibatch(batch, returns, True, 0))
 
@@ -124,11 +126,12 @@ def test_the_gradients_are_those_of_the_losses_written_out(space, warmed_up):
     importance = critics.deviation / critics.deviation.sum()
     action, entropy, log_probs = policy(actor, actor.network_body.features([state]), batch.action_mask)
     value, branches = q_value(critic, state, action, [branch.exp().detach() for branch in log_probs], spec)
-    loss = -value @ importance - trainer.update_step.log_coefficient.exp() * entropy
+    loss = -value @ importance - trainer.update_step.policy.log_coefficient.exp() * entropy
+    sharpening = trainer.update_step.policy.sharpening
     for advantages, branch in zip(branches, log_probs, strict=True):
-        logits = importance @ advantages / update_step.TEMPERATURE + update_step.INERTIA * branch
-        weight = update_step.TEMPERATURE / (1 - update_step.INERTIA)
-        loss = loss - weight * (logits.softmax(1).detach() * branch).sum(1)
+        logits = importance @ advantages / TEMPERATURE + INERTIA * branch
+        weight = TEMPERATURE / (1 - INERTIA)
+        loss = loss - weight * ((logits.softmax(1).detach() + sharpening * branch.exp()) * branch).sum(1)
     expected = torch.autograd.grad(loss.mean(), [one for one in actor.parameters() if one.requires_grad])
     ours = [one.grad for one in trainer.actor.parameters() if one.requires_grad]
     assert_close(ours, list(expected), atol=1e-5, rtol=1e-3)

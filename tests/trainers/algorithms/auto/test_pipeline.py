@@ -1,12 +1,14 @@
 """The steps of auto on two cores."""
 
 import threading
+from itertools import repeat
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from fastagents_trainers.algorithms.auto import trainer as auto
+from fastagents_trainers.algorithms.auto import update_step
 from fastagents_trainers.algorithms.auto.update_step import UpdateStep
 from made_records import vector_spec
 from replay_games import Noise, make_trainer, tensors_of
@@ -21,7 +23,7 @@ SPACES = [
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
     monkeypatch.setattr(auto, "_WARM_UP", 20)
-    monkeypatch.setattr(auto, "uses_bfloat16", lambda _: False)
+    monkeypatch.setattr("fastagents_trainers.devices.products.uses_bfloat16", lambda _: False)
     threads = torch.get_num_threads()
     yield
     torch.set_num_threads(threads)
@@ -29,11 +31,11 @@ def small(monkeypatch):
 
 @pytest.mark.parametrize("spec", SPACES)
 def test_two_cores_give_the_weights_of_one(spec, monkeypatch):
-    train_critics, names = UpdateStep.train_critics, []
+    fit_critics, names = UpdateStep.fit_critics, []
 
-    def watched(*arguments):
+    def watched(*arguments, **keys):
         names.append(threading.current_thread().name)
-        return train_critics(*arguments)
+        return fit_critics(*arguments, **keys)
 
     def trained(threads):
         torch.set_num_threads(1)
@@ -45,22 +47,28 @@ def test_two_cores_give_the_weights_of_one(spec, monkeypatch):
         game.update(100)
         return tensors_of(trainer)
 
-    monkeypatch.setattr(UpdateStep, "train_critics", watched)
+    monkeypatch.setattr(UpdateStep, "fit_critics", watched)
     assert_close(trained(2), trained(1), rtol=0, atol=0)
     assert set(names) == {"critic_0", "MainThread"}
 
 
 @pytest.mark.parametrize("spec", SPACES)
-def test_it_learns_what_the_plain_steps_do_while_the_critics_stand_still(spec, monkeypatch):
-    """Only then is the copy that the actor follows the same as the critics."""
+@pytest.mark.parametrize("still", ["actor", "critics"])
+def test_one_side_learns_what_the_plain_steps_do_while_the_other_stands_still(spec, still, monkeypatch):
+    """Otherwise they differ, because the pipeline computes targets a round ahead."""
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.full_like(like, 0.5))
+    monkeypatch.setattr(update_step, "TARGET_RATE", 0)
 
     def trained(with_pipeline):
         trainer = make_trainer("auto", spec, {"steps_per_update": 9})
-        trainer.update_step._critic_adam.step = lambda: None
-        trainer._pipeline = trainer._pipeline if with_pipeline else None
+        trainer.smoothness, trainer._has_pipeline = 0.5, with_pipeline
+        if still == "actor":
+            trainer._turns = lambda: repeat(None)
+        else:
+            trainer.update_step.critic_adam.param_groups[0]["eps"] = 1e30
         Noise(trainer).update(100)
-        assert trainer.gradient_steps > 8
-        return tensors_of(trainer), trainer.update_step.online.gradient
+        assert trainer.gradient_steps >= 8
+        learner = trainer.critics if still == "actor" else trainer.actor
+        return learner.state_dict(), trainer.update_step.policy.coefficients()
 
     assert_close(trained(True), trained(False))

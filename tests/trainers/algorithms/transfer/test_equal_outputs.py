@@ -1,5 +1,7 @@
 """After every kind of growth, each network computes for the old values and actions what it computed before."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -121,13 +123,14 @@ def check_dqn(old, new, obs, old_obs, _):
 def check_auto(old, new, obs, old_obs, _):
     def values(trainer, seen, actions):
         """The online values come from the flat arrays, which the parameters must still be views of."""
-        step, spec = trainer.update_step, trainer.setup.spec.action_spec
+        step = trainer.update_step
         step.begin_update(0, 0)
-        seen = step._critic_state(trainer.actor.network_body.observation_encoder(seen)[0], None, 1)[0]
-        weights = step._centred(flat_actions(spec, actions[0][:, :0], actions[1])) if spec.discrete_branches else None
+        seen, lstm = trainer.actor.network_body.observation_encoder(seen)[0], trainer.critics.lstm
+        seen = torch.cat((seen, lstm(seen, None, 1)[0]), 1) if lstm else seen
+        x, weights = step.as_played(SimpleNamespace(continuous=actions[0], discrete=actions[1]), seen)
         networks = trainer.critics.online[0], trainer.critics.target[0]
         assert torch.equal(step.online.values, torch.cat([p.flatten() for p in trainer.critics.online.parameters()]))
-        return [step._value(network(torch.cat((seen, actions[0]), 1)), weights) for network in networks]
+        return [step._readout.value(network(x), weights) for network in networks]
 
     actions = random_actions(old.setup.spec, ROWS)
     close(values(new, obs, padded(*actions, new.setup.spec)), values(old, old_obs, actions))

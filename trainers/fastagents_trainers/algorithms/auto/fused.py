@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from fastagents_trainers.algorithms.auto.networks import NORM_EPSILON
 from fastagents_trainers.devices.private_torch import layer_norm, layer_norm_backward, relu_backward
+from fastagents_trainers.fused.stack import NARROW
 
 _ONLY_INPUT = [True, False, False]
 
@@ -49,6 +50,7 @@ class FusedQ:
     def __init__(self, exact: Sequence[Tensor], rounded: Sequence[Tensor], gradients: Sequence[Tensor]) -> None:
         self._layers = [(weight, weight.T, bias) for weight, bias in zip(rounded[:-2:2], rounded[1:-2:2], strict=True)]
         self._head, self._head_t, self._head_bias = exact[-2], exact[-2].T, exact[-1]
+        self._has_one_output = len(self._head) == 1  # a product over one column is slow
         self._gradients = gradients
         self._precision, self._width = rounded[0].dtype, [len(rounded[0])]
         self._unit = torch.ones_like(rounded[1]), torch.zeros_like(rounded[1])  # LayerNorm is faster with than without
@@ -56,13 +58,13 @@ class FusedQ:
         self._features = torch.empty(0)
 
     def forward(self, x: Tensor) -> Tensor:
-        x, self._saved = x.to(self._precision), []
+        x, self._saved = _as(x, self._precision), []
         for _, weight_t, bias in self._layers:
             sums = torch.addmm(bias, x, weight_t)
             output, mean, spread = layer_norm(sums, self._width, *self._unit, NORM_EPSILON)
             self._saved.append((x, sums, mean, spread, output.relu_()))
             x = output
-        self._features = x.float()
+        self._features = _as(x, torch.float32)
         return torch.addmm(self._head_bias, self._features, self._head_t)
 
     def backward(self, gradient: Tensor, *, to_weights: bool, to_input: bool) -> Tensor:
@@ -70,15 +72,55 @@ class FusedQ:
         if to_weights:
             self._gradients[-2].copy_(gradient.T @ self._features)
             self._gradients[-1].copy_(gradient.sum(0))
-        has_one_output = len(self._head) == 1  # a product over one column is slow
-        gradient = (gradient * self._head if has_one_output else gradient @ self._head).to(self._precision)
+        gradient = _as(gradient * self._head if self._has_one_output else gradient @ self._head, self._precision)
         for index in reversed(range(len(self._layers))):
             x, sums, mean, spread, output = self._saved[index]
-            gradient = relu_backward(gradient, output, 0)
+            relu_backward(gradient, output, 0, grad_input=gradient)
             gradient = layer_norm_backward(gradient, sums, self._width, mean, spread, None, None, _ONLY_INPUT)[0]
             if to_weights:
-                torch.mm(gradient.T, x, out=self._gradients[2 * index])
+                if x.shape[1] < NARROW:
+                    self._gradients[2 * index].copy_((x.T @ gradient).T)
+                else:
+                    torch.mm(gradient.T, x, out=self._gradients[2 * index])
                 torch.sum(gradient, 0, out=self._gradients[2 * index + 1])
             if index or to_input:
                 gradient = gradient @ self._layers[index][0]
-        return gradient.float() if to_input else gradient
+        return _as(gradient, torch.float32) if to_input else gradient
+
+
+class Readout:
+    """Turns a Q network's outputs into each signal's value, [rows, signals].
+
+    Its `weights` say what each output counts for: 1 for a value, and advantages relative to their mean. They are None
+    without discrete actions, where the outputs are the values.
+    """
+
+    def __init__(self, branches: Sequence[int], signals: int, device: torch.device) -> None:
+        self._uniform = torch.tensor([1 / size for size in branches for _ in range(size)], device=device)
+        self._signals, self._width = signals, 1 + sum(branches)
+        self._of_signal = torch.eye(signals, device=device).repeat_interleave(self._width, 0)  # [outputs, signals]
+
+    def weights(self, probabilities: Tensor) -> Tensor:
+        """Takes [rows, sum of branches]."""
+        centred = nn.functional.pad(probabilities - self._uniform, (1, 0), value=1.0)
+        return centred if self._signals == 1 else centred.repeat(1, self._signals)
+
+    def value(self, outputs: Tensor, weights: Tensor | None) -> Tensor:
+        return outputs if weights is None else (outputs * weights) @ self._of_signal
+
+    def spread(self, gradient: Tensor, weights: Tensor | None) -> Tensor:
+        """Turns a gradient of the values into that of the outputs."""
+        if weights is None:
+            return gradient
+        return weights * (gradient if self._signals == 1 else gradient @ self._of_signal.T)
+
+    def advantages(self, outputs: Tensor, importance: Tensor) -> Tensor:
+        """Returns [rows, sum of branches], as the mean over the signals by their `importance`, [1, signals]."""
+        if self._signals > 1:
+            outputs = (outputs.view(-1, self._signals, self._width) * importance.T).sum(1)
+        return outputs[:, 1:]
+
+
+def _as(x: Tensor, precision: torch.dtype) -> Tensor:
+    """Even a conversion that changes nothing lets the other thread take Python's lock."""
+    return x if x.dtype == precision else x.to(precision)

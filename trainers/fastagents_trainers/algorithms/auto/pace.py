@@ -55,6 +55,6 @@ class Pace:
             )
 
     def take(self, steps: int) -> int:
-        """Returns the gradient steps that these new steps have paid for."""
-        count, self._owed = divmod(self._owed + steps / self.steps_per_update, 1)
-        return int(count)
+        """Returns the gradient steps that these new steps have paid for, in twos."""
+        count, self._owed = divmod(self._owed + steps / self.steps_per_update, 2)
+        return 2 * int(count)

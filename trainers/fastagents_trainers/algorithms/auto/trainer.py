@@ -1,5 +1,6 @@
 """The trainer of `auto`: when it starts to learn, from which steps, and what it saves."""
 
+import itertools
 import logging
 import math
 import time
@@ -19,18 +20,17 @@ from fastagents_trainers.algorithms.auto.demonstrations import as_experience
 from fastagents_trainers.algorithms.auto.exploration import for_novelty
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
-from fastagents_trainers.algorithms.auto.pipeline import Pipeline
+from fastagents_trainers.algorithms.auto.pipeline import Gathered, Pipeline
 from fastagents_trainers.algorithms.auto.returns import HORIZON, Returns, multi_step_returns
 from fastagents_trainers.algorithms.auto.settings import AutoHyperparameters
 from fastagents_trainers.algorithms.auto.update_step import Minibatch, UpdateStep
-from fastagents_trainers.algorithms.base.smoothness import Pairs
 from fastagents_trainers.algorithms.base.trainer import Report, Setup
-from fastagents_trainers.algorithms.off_policy.batch import ReplayBatch
 from fastagents_trainers.algorithms.off_policy.memory_budget import steps_that_fit
 from fastagents_trainers.algorithms.off_policy.replay_trainer import ReplayTrainer
 from fastagents_trainers.data.experience import Experience, Ids
 from fastagents_trainers.devices.capture import Captured
-from fastagents_trainers.devices.precision import uses_bfloat16
+from fastagents_trainers.devices.products import gradient_type
+from fastagents_trainers.fused import can_fuse
 from fastagents_trainers.networks import Actor
 from fastagents_trainers.networks.vectors import VectorEncoder
 from fastagents_trainers.settings import NetworkSettings, TrainerSettings
@@ -67,12 +67,9 @@ class AutoTrainer(ReplayTrainer):
         self.capacity = min(self.capacity, max(steps_that_fit(self.layout.row_bytes), _WARM_UP))
         encoder, signals = self.actor.network_body.observation_encoder, len(self.signals)
         self.critics = Critics(encoder.size, spec.action_spec, signals, network.hidden_units, self.actor.memory_size)
-        precision = torch.bfloat16 if uses_bfloat16(device) else torch.float32
-        self.update_step = UpdateStep(self.actor, self.critics.to(device), hyper.learning_rate, precision)
+        self.update_step = UpdateStep(self.actor, self.critics.to(device), hyper.learning_rate, gradient_type(device))
         self._step = Captured(self.update_step, device, "The gradient step of auto")
-        self._pipeline = None
-        if device.type == "cpu" and not self.update_step.trains_encoders:
-            self._pipeline = Pipeline(self.update_step, encoder, self.critics, precision)
+        self._has_pipeline = can_fuse(self.actor.network_body, device)
         self._average = WeightAverage(self.actor)
         self.pace = Pace(hyper.steps_per_update, self.sequences * self.length, setup.players)
         self._reward_size = torch.zeros(signals, device=device)  # the largest root mean square of late
@@ -197,20 +194,28 @@ class AutoTrainer(ReplayTrainer):
         }
 
     def extra_state(self) -> dict[str, Any]:
-        return super().extra_state() | {"age": self._age, "cloned": self._is_cloned} | self.update_step.coefficients()
+        return (
+            super().extra_state()
+            | {"age": self._age, "cloned": self._is_cloned}
+            | self.update_step.policy.coefficients()
+        )
 
     def load_extra_state(self, state: Mapping[str, Any]) -> None:
         super().load_extra_state(state)
         self._age = state.get("age", _AGE_OF_OTHERS)
         self._is_trained = self._age > 0
         self._is_cloned |= state.get("cloned", False)
-        for name, coefficient in self.update_step.coefficients().items():
+        for name, coefficient in self.update_step.policy.coefficients().items():
             coefficient.copy_(state.get(name, coefficient))
 
     @cached_property
     def useful_threads(self) -> int:
         """A small product gains nothing from a second thread, but actor and critics can each use one."""
-        return max(1, super().useful_threads // 2) * (2 if self._pipeline else 1)
+        return max(1, super().useful_threads // 2) * (2 if self._has_pipeline else 1)
+
+    @cached_property
+    def _pipeline(self) -> Pipeline | None:
+        return Pipeline(self.update_step, self.actor, self.critics, self.sequences) if self._has_pipeline else None
 
     def _announce_wait(self, step: int, is_news: bool) -> None:
         wait = self.warm_up_steps - len(self.buffer)
@@ -250,15 +255,11 @@ class AutoTrainer(ReplayTrainer):
         critics.rescale(mean, variance, torch.ones_like(mean) if self._seeks_novelty else self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
         self.update_step.begin_update(count, self._age)
-        self.update_step.smoothness = self.smoothness
-        planned = self._planned(count)
-        if self._pipeline:
-            seen = self._pipeline.run(minibatch for _, minibatch in planned)
-        else:
-            seen = [self._take_step(rows, minibatch) for rows, minibatch in planned]
-        if not seen:
+        self.update_step.policy.smoothness = self.smoothness
+        taken, seen = self._take_steps(count)
+        if not taken:
             return {}
-        self.gradient_steps += len(seen)
+        self.gradient_steps += taken
         means = torch.stack(seen).mean(0)
         loss, mean, square = means.split((1, critics.signals, critics.signals))
         values = critics.mean + mean * critics.deviation
@@ -269,38 +270,52 @@ class AutoTrainer(ReplayTrainer):
         tags = [f"Policy/{name.capitalize()} Value" for name in self.signals]
         report = {tag: [value] for tag, value in zip(tags, values.tolist(), strict=True)}
         if self.setup.spec.action_spec.continuous_size:
-            report["Policy/Continuous Entropy Coeff"] = [self.update_step.log_coefficient.exp().item()]
+            report["Policy/Continuous Entropy Coeff"] = [self.update_step.policy.log_coefficient.exp().item()]
         report["Policy/Learning Rate"] = [self.learning_rate]
         return report | {"Losses/Value Loss": loss.tolist(), "Policy/Steps Per Update": [self.pace.steps_per_update]}
 
-    def _planned(self, count: int) -> Iterator[tuple[Tensor, Minibatch]]:
-        for number, (rows, batch, earned) in enumerate(self._minibatches(count), self.gradient_steps):
-            returns = for_novelty(earned, batch.next_obs) if self._seeks_novelty else earned
-            is_second = number % 2 == 1
-            turn = number // 2 % len(self.critics.online) if is_second and number >= self._actor_starts_at else None
-            pairs = self._pairs(rows, batch) if self.smoothness and turn is not None else None
-            yield rows, Minibatch(batch, returns, is_second, turn, pairs)
+    def _turns(self) -> Iterator[int | None]:
+        """Yields for every second gradient step the critic that the actor follows, or None while it waits."""
+        for number in itertools.count(self.gradient_steps, 2):
+            yield number // 2 % len(self.critics.online) if number >= self._actor_starts_at else None
 
-    def _take_step(self, rows: Tensor, minibatch: Minibatch) -> Tensor:
-        statistics, memory = self._step(minibatch)
-        if memory is not None:
-            self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
-        return statistics
+    def _take_steps(self, count: int) -> tuple[int, list[Tensor]]:
+        """Returns how many it took before any stop, and their `statistics`."""
+        turns, together = self._turns(), 1 if self.actor.memory_size else self.minibatches_per_gather
+        if self._pipeline:
+            pairs_of = (lambda rows: self.buffer.gather(rows).pairs()) if self.smoothness else None
+            return self._pipeline.run(self._gathered(count, together + together % 2), turns, pairs_of)
+        seen: list[Tensor] = []
+        for rows, batch, returns in self._minibatches(count, together):
+            is_second = len(seen) % 2 == 1
+            turn = next(turns) if is_second else None
+            pairs = None
+            if self.smoothness and turn is not None:
+                pairs = (batch if self.actor.memory_size else self.buffer.gather(rows)).pairs()
+            statistics, memory = self._step(Minibatch(batch, returns, is_second, turn, pairs))
+            if memory is not None:
+                self.buffer.store_critic_memory(rows, memory.nan_to_num(0, 0, 0))  # an undone update leaves the buffer
+            seen.append(statistics)
+        return len(seen), seen
 
-    def _pairs(self, rows: Tensor, batch: ReplayBatch) -> Pairs:
-        """Without memory, the batch's next observations lie up to `HORIZON` steps ahead, so it is gathered anew."""
-        return (batch if self.actor.memory_size else self.buffer.gather(rows)).pairs()
+    def _minibatches(self, count: int, together: int) -> Iterator[Gathered]:
+        for rows, batch, returns in self._gathered(count, together):
+            if together == 1:
+                yield rows, batch, returns
+                continue
+            for start in range(0, rows.shape[1], self.sequences):
+                part = slice(start, start + self.sequences)
+                yield rows[:, part], batch.single_steps(part), Returns(*(column[part] for column in returns))
 
-    def _minibatches(self, count: int) -> Iterator[tuple[Tensor, ReplayBatch, Returns]]:
-        """Gathers several minibatches at once where they are small. Without memory, a row spans `HORIZON` steps."""
-        for _, rows in self.draws(range(count), 1 if self.actor.memory_size else self.minibatches_per_gather):
+    def _gathered(self, count: int, together: int) -> Iterator[Gathered]:
+        """Yields so many minibatches at a time. Without memory, a next observation lies up to `HORIZON` steps ahead."""
+        for _, rows in self.draws(range(count), together):
             reward, discount = self.rewards.of_sequences(self.buffer, rows)
             discount = discount.clamp(max=_FIRST_GAMMA).lerp(discount, min(self._age / _FULL_GAMMA_AT, 1.0))
             returns = multi_step_returns(reward, discount, rows[2].to(reward.device))
             if self.actor.memory_size:
-                yield rows, self.buffer.gather(rows), Returns(*(part.flatten(0, 1) for part in returns))
-                continue
-            batch = self.buffer.gather(torch.stack((rows[0, :, :1], rows[1, :, -1:], rows[2, :, :1])))
-            for start in range(0, rows.shape[1], self.sequences):
-                part = slice(start, start + self.sequences)
-                yield rows[:, part, :1], batch.single_steps(part), Returns(*(column[part, 0] for column in returns))
+                batch, returns = self.buffer.gather(rows), Returns(*(column.flatten(0, 1) for column in returns))
+            else:
+                batch = self.buffer.gather(torch.stack((rows[0, :, :1], rows[1, :, -1:], rows[2, :, :1])))
+                rows, returns = rows[:, :, :1], Returns(*(column[:, 0] for column in returns))
+            yield rows, batch, for_novelty(returns, batch.next_obs) if self._seeks_novelty else returns

@@ -119,7 +119,7 @@ class ReplayTrainer(Trainer[list[Experience]]):
 
     def draws(self, numbers: range, together: int) -> Iterator[tuple[range, Tensor]]:
         """Yields the rows for these gradient steps, `together` minibatches at a time, until the run is stopping."""
-        for drawn in _parts(numbers, max(1, _ROWS_PER_DRAW // (self.sequences * self.length))):
+        for drawn in _parts(numbers, together * max(1, _ROWS_PER_DRAW // (together * self.sequences * self.length))):
             rows = self.draw(len(drawn) * self.sequences).split(together * self.sequences, 1)
             for part in zip(_parts(drawn, together), rows, strict=True):
                 if self.stopping.is_set():
