@@ -41,7 +41,7 @@ def step_seconds(setup: Setup, threads: int) -> float:
             length = memory.sequence_length if memory else 1
             part = min(rows, max(1, rows * _MOST_CPU_WORK // work // length) * length)
             trainer = _scratch_copy(setup, part)
-        count = 16 if work == 1 else 2 if device.type == "cpu" else WARM_UP_CALLS + 1
+        count = 16 if work <= 2 else 2 if device.type == "cpu" else WARM_UP_CALLS + 1
         torch.set_num_threads(min(threads, work))
         try:
             learn = trainer.benchmark_steps(Assembler().add(synthetic_records(setup, _RECORDS)), count)

@@ -17,7 +17,7 @@ class FlatAdam:
     optimiser go on saving as before. Build it after loading a checkpoint, which replaces the moments.
 
     The layers of each group in `side_by_side` read the same input, and are laid out to work as one wide layer.
-    With `of`, it takes over only that network's parameters.
+    With `of`, it takes over only that network's parameters. A tensor that needs no gradient counts if it has one.
     """
 
     def __init__(
@@ -31,8 +31,8 @@ class FlatAdam:
         parameters: list[Tensor] = [p for p in listed if p.requires_grad or p.grad is not None]
         self.values = joined([parameter.detach().flatten() for parameter in parameters], 0)  # a lone one stays put
         self.gradient, self._mean, self._square = (torch.zeros_like(self.values) for _ in range(3))
-        self._count = max((int(state["step"]) for state in optimizer.state.values()), default=0)
-        self._counts = self.values.new_full((len(parameters),), self._count)
+        taken = max((int(state["step"]) for state in optimizer.state.values()), default=0)
+        self._counts = self.values.new_full((len(parameters),), taken)
         self._arrays: Any = [self.values], [self.gradient], [self._mean], [self._square], [], [self._counts[0]]
         self._starts: dict[Tensor, int] = {}
         start = 0
@@ -64,8 +64,7 @@ class FlatAdam:
         return on_input, on_hidden
 
     def step(self, learning_rate: float) -> None:
-        self._count += 1
-        self._counts.fill_(self._count)
+        self._counts.add_(1)
         adam_kernel()(*self._arrays, lr=learning_rate, **self._options)
 
     def _view(self, flat: Tensor, parameters: Sequence[Tensor]) -> Tensor:

@@ -12,8 +12,9 @@ from torch.testing import assert_close
 from fake_graphs import MEMORY
 from fastagents_comms.specs import ActionSpec, BehaviorSpec, ObservationSpec, ObservationType
 from fastagents_trainers.algorithms.auto import trainer as auto
-from fastagents_trainers.algorithms.auto.exploration import novelty
+from fastagents_trainers.algorithms.auto.exploration import for_novelty, novelty
 from fastagents_trainers.algorithms.auto.pace import Pace
+from fastagents_trainers.algorithms.auto.returns import Returns
 from fastagents_trainers.algorithms.auto.settings import adapt
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.registry import default_settings
@@ -206,12 +207,29 @@ def test_the_learning_rate_falls_with_the_actors_age(age, rate):
 def test_a_large_gamma_is_reached_as_the_actor_ages(gamma, age, used):
     signals = {"extrinsic": RewardSignalSettings(gamma=gamma)}
     trainer = make_trainer("auto", SPEC, {"steps_per_update": 1e9}, reward_signals=signals)
-    trainer.load_extra_state({"age": age})
-    ((_, _, returns),) = learn(trainer, make_records(300, SPEC))._gathered(1, 1)
+    learn(trainer, make_records(300, SPEC)).load_extra_state({"age": age})
+    ((_, _, returns),) = trainer._gathered(1, 1)
     assert returns.discount.min().item() == pytest.approx(used**3)
 
 
-def test_a_grown_actor_decides_between_choices_that_are_equally_good():
+def test_the_actor_ages_also_in_updates_that_pay_for_no_gradient_step():
+    trainer = make_trainer("auto", SPEC, {"steps_per_update": 200})
+    game = Noise(trainer)
+    for _ in range(8):
+        game.update(100)
+    assert trainer.gradient_steps == 2
+    assert trainer.extra_state()["age"] == trainer.steps_seen
+
+
+def test_a_rows_novelty_does_not_depend_on_how_many_minibatches_are_gathered():
+    obs, ones = (torch.rand(64, 9) < 0.05).float(), torch.ones(64, 1)
+    together = for_novelty(Returns(ones, ones, ones), [obs], 32).reward[:, 0]
+    assert_close(together, torch.cat([novelty([half]) for half in obs.chunk(2)]))
+
+
+def test_a_grown_actor_decides_between_choices_that_are_equally_good(monkeypatch):
+    monkeypatch.setattr(auto, "averaging_rate", lambda _: 0.25)
+
     def entropy(age):
         spec = vector_spec(branches=(3,))
         trainer = make_trainer("auto", spec, {"steps_per_update": 2, "learning_rate": 0.01})

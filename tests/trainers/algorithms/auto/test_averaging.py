@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch import nn
 
-from fastagents_trainers.algorithms.auto.averaging import WeightAverage
+from fastagents_trainers.algorithms.auto.averaging import WeightAverage, averaging_rate
 
 
 def step(layer, average, change):
     """Returns the weight that the update starts from."""
-    with average.learning(), torch.no_grad():
+    with average.learning(0.25), torch.no_grad():
         start = layer.weight.item()
         layer.weight += change
     return start
@@ -37,3 +37,7 @@ def test_a_broken_update_shows_in_the_actor_and_leaves_nothing_once_it_is_undone
     assert layer.weight.isnan().all()
     nn.init.ones_(layer.weight)
     assert step(layer, average, 0) == 1
+
+
+def test_an_older_actor_is_averaged_over_more_updates():
+    assert [averaging_rate(age) for age in (0, 30_000, 60_000, 1e9)] == pytest.approx([0.35, 0.35, 0.175, 0.1])

@@ -6,7 +6,12 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
-AVERAGING_RATE = 0.25  # at each update
+_FIRST_RATE, _LEAST_RATE = 0.35, 0.1  # at each update
+_FULL_RATE_UNTIL = 30_000  # steps; a young actor gains from playing what it has just learnt
+
+
+def averaging_rate(age: float) -> float:
+    return max(_FIRST_RATE * _FULL_RATE_UNTIL / max(age, _FULL_RATE_UNTIL), _LEAST_RATE)
 
 
 class WeightAverage:
@@ -21,8 +26,8 @@ class WeightAverage:
         self._leads = [torch.zeros_like(weight) for weight in self._weights]
 
     @contextmanager
-    def learning(self) -> Iterator[None]:
-        """Gives the actor the learning weights for the length of an update."""
+    def learning(self, rate: float) -> Iterator[None]:
+        """Gives the actor the learning weights for the length of an update, and then moves `rate` toward them."""
         with torch.no_grad():
             averages = [weight.clone() for weight in self._weights]
             for weight, lead in zip(self._weights, self._leads, strict=True):
@@ -30,7 +35,7 @@ class WeightAverage:
         yield
         with torch.no_grad():
             for weight, average, lead in zip(self._weights, averages, self._leads, strict=True):
-                torch.sub(weight, average, out=lead).mul_(1 - AVERAGING_RATE)
+                torch.sub(weight, average, out=lead).mul_(1 - rate)
                 weight.sub_(lead)
             is_sound = torch.stack([lead.isfinite().all() for lead in self._leads]).all()
             for lead in self._leads:

@@ -26,7 +26,8 @@ def novelty(obs: Sequence[Tensor]) -> Tensor:
     return total / len(obs)
 
 
-def for_novelty(returns: Returns, next_obs: Sequence[Tensor]) -> Returns:
-    """Replaces the game's rewards in [rows, signals] by the novelty of what each row led to."""
-    reward = novelty(next_obs)[:, None].expand_as(returns.reward)
+def for_novelty(returns: Returns, next_obs: Sequence[Tensor], minibatch: int) -> Returns:
+    """Replaces the game's rewards in [rows, signals] by the novelty of what each row led to, within its minibatch."""
+    parts = zip(*(sensor.split(minibatch) for sensor in next_obs), strict=True)
+    reward = torch.cat([novelty(obs) for obs in parts])[:, None].expand_as(returns.reward)
     return Returns(reward, (returns.discount > 0) * _DISCOUNT, returns.ahead)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.optim import Adam
 
 from fastagents_comms.specs import BehaviorSpec
-from fastagents_trainers.algorithms.auto.averaging import WeightAverage
+from fastagents_trainers.algorithms.auto.averaging import WeightAverage, averaging_rate
 from fastagents_trainers.algorithms.auto.demonstrations import as_experience
 from fastagents_trainers.algorithms.auto.exploration import for_novelty
 from fastagents_trainers.algorithms.auto.networks import Critics
@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 
 _ROUND = 256  # steps between two updates, for each player
 _LONGEST_ROUND = 1024
-_WARM_UP = 1500  # steps before a new policy learns
+_WARM_UP = 750  # steps before a new policy learns
 _WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fewer steps than this
 _CRITIC_HEAD_START = 1000  # gradient steps, taken at once, before new critics may change a trained actor
 _FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
@@ -144,11 +144,11 @@ class AutoTrainer(ReplayTrainer):
         report, slots = self.store(work)
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
+            if self._rewards_differ:
+                self._grow(len(slots))
             if (self._rewards_differ or self._seeks_novelty) and (count := self.pace.take(len(slots))):
                 count += max(self._actor_starts_at - self.gradient_steps, 0)
-                if self._rewards_differ:
-                    self._grow(len(slots))
-                with self._average.learning():
+                with self._average.learning(averaging_rate(self._age)):
                     report |= self._train(count)
                 self.pace.note_learning(count, time.perf_counter() - began)
         if self.cloning:
@@ -318,4 +318,6 @@ class AutoTrainer(ReplayTrainer):
             else:
                 batch = self.buffer.gather(torch.stack((rows[0, :, :1], rows[1, :, -1:], rows[2, :, :1])))
                 rows, returns = rows[:, :, :1], Returns(*(column[:, 0] for column in returns))
-            yield rows, batch, for_novelty(returns, batch.next_obs) if self._seeks_novelty else returns
+            if self._seeks_novelty:
+                returns = for_novelty(returns, batch.next_obs, self.sequences * self.length)
+            yield rows, batch, returns
