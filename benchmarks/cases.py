@@ -29,5 +29,4 @@ SPEED = {
 LEARNING = {
     "learn-ball-1": Case("ball", "ball", players=1),
     "learn-ball-16": Case("ball", "ball", players=16),
-    "learn-walker": Case("walker", "walker"),
 }
