@@ -117,7 +117,7 @@ def test_a_large_minibatch_is_timed_in_part(monkeypatch):
     monkeypatch.setattr(PPOTrainer, "useful_threads", 8 * benchmark._MOST_CPU_WORK)
     monkeypatch.setattr(PPOTrainer, "benchmark_steps", lambda self, *_: lambda: sizes.append(self.hyper.batch_size))
     monkeypatch.setattr(benchmark, "least_seconds", lambda _: 0.5)
-    assert benchmark.step_seconds(replace(setup, settings=settings), 1) == 4.0
+    assert benchmark.step_seconds(replace(setup, settings=settings), 1) == 0.5 / 2 * 8  # two steps of an eighth
     assert sizes == [128]
 
 
