@@ -22,6 +22,7 @@ ACTING_BLOCKED = -1e30  # so low that huge observations cannot push an allowed c
 
 class DiscreteHead(nn.Module):
     columns: Tensor  # int64 [branches * widest]: each slot's column among the concatenated branches
+    slots: Tensor  # int64 [sum of branches]: each column's slot
     exists: Tensor  # bool [branches, widest]
     floor: Tensor  # [branches, widest]: the logit of a slot that cannot be chosen
 
@@ -36,12 +37,18 @@ class DiscreteHead(nn.Module):
         exists = choices < torch.tensor(self.sizes)[:, None]
         columns = (torch.tensor(self.starts)[:, None] + choices) * exists
         self.register_buffer("columns", columns.flatten(), persistent=False)
+        self.register_buffer("slots", exists.flatten().nonzero()[:, 0], persistent=False)
         self.register_buffer("exists", exists, persistent=False)
         self.register_buffer("floor", torch.where(exists, BLOCKED, ABSENT), persistent=False)
 
     def by_branch(self, columns: Tensor) -> Tensor:
         """Reshapes [n, sum of branches] to [n, branches, widest]. Slots that do not exist copy column 0."""
         return (columns.index_select(1, self.columns) if self.uneven else columns).reshape(-1, *self.exists.shape)
+
+    def side_by_side(self, by_branch: Tensor) -> Tensor:
+        """Undoes `by_branch`."""
+        flat = by_branch.flatten(1)
+        return flat.index_select(1, self.slots) if self.uneven else flat
 
     def forward(self, encoding: Tensor, masks: Tensor | None) -> Tensor:
         """Returns the masked logits, [n, branches, widest]. No masks means that everything is allowed."""

@@ -46,7 +46,6 @@ class Policy:
         size, branches = actor.spec.action_spec.continuous_size, actor.spec.action_spec.discrete_branches
         self._size, self._widths = size, [size, size, sum(branches)]
         self._random_entropy = sum(map(log, branches)) or 1.0
-        self._slots = self._branches.exists.flatten().nonzero()[:, 0] if self._branches else None
         self.log_coefficient = torch.full((), log(FIRST_ENTROPY_COEFFICIENT), device=device)
         self.sharpening = torch.zeros((), device=device)  # the weight of a discrete policy's entropy in its loss
         self.smoothness = 0.0
@@ -77,18 +76,18 @@ class Policy:
             state = torch.cat((state, sample.tanh_()), 1)
         if self._branches is None:
             return state, None
-        return state, self._readout.weights(self._flat(self._branches.masked(logits, mask).softmax(2)))
+        return state, self._readout.weights(self._branches.side_by_side(self._branches.masked(logits, mask).softmax(2)))
 
     def gradient(
         self, outputs: Tensor, mask: Tensor, real: Tensor | None, state: Tensor, critic: FusedQ, judged: Tensor
     ) -> Tensor:
         """Also tunes the `coefficients`. `judged` is the critic's output for these rows as they were played."""
         mean, log_std, logits = outputs.split_with_sizes(self._widths, 1)
-        parts, log_probs = list[Tensor](), None
+        parts, log_probs, weights = list[Tensor](), None, None
         if self._branches is not None:
             log_probs = self._branches.masked(logits, mask).log_softmax(2)
+            weights = self._readout.weights(self._branches.side_by_side(log_probs.exp())) if self._size else None
         if self._size:
-            weights = None if log_probs is None else self._readout.weights(self._flat(log_probs.exp()))
             parts, judged = self._of_actions(mean, log_std, real, state, critic, weights)
         if log_probs is not None:
             parts.append(self._of_choices(log_probs, real, judged).mul_(mask))
@@ -129,9 +128,5 @@ class Policy:
         # A masked choice stays out, because its log-probability is hugely negative.
         wanted = (log_probs * INERTIA).add_(advantages, alpha=1 / TEMPERATURE).softmax(2)
         terms.addcmul_(probs, certainty, value=-1)
-        return self._flat(probs.sub_(wanted).addcmul_(terms, self.sharpening, value=-1)).mul_(_CHOICE_WEIGHT)
-
-    def _flat(self, by_branch: Tensor) -> Tensor:
-        """Reshapes [rows, branches, widest] to [rows, sum of branches]."""
-        assert self._branches is not None and self._slots is not None
-        return by_branch.flatten(1).index_select(1, self._slots) if self._branches.uneven else by_branch.flatten(1)
+        by_logits = probs.sub_(wanted).addcmul_(terms, self.sharpening, value=-1)
+        return self._branches.side_by_side(by_logits).mul_(_CHOICE_WEIGHT)

@@ -22,7 +22,6 @@ class FusedSmoothness:
         if self._branches:
             start = sum(len(head.bias) for head in heads[: heads.index(self._branches.layers[0])])
             self._logits = slice(start, start + sum(self._branches.sizes))
-            self._slots = self._branches.exists.flatten().nonzero()[:, 0]
 
     def add_gradient(
         self, x: Tensor, next_x: Tensor, allowed: Tensor, prices: Tensor, memory: Tensor | None = None
@@ -44,8 +43,8 @@ class FusedSmoothness:
             before, after = (torch.where(usable, some, head.floor).softmax(2) for some in (logits[:-lag], logits[lag:]))
             pull = _slope(before, after).mul_(prices[:, size:, None] / 2)
             for rows, probs, sign in ((gradient[:-lag], before, -1), (gradient[lag:], after, 1)):
-                by_logits = (pull - (pull * probs).sum(2, keepdim=True)).mul_(probs).mul_(usable).flatten(1)
-                rows[:, self._logits].add_(by_logits.index_select(1, self._slots), alpha=sign)
+                by_logits = (pull - (pull * probs).sum(2, keepdim=True)).mul_(probs).mul_(usable)
+                rows[:, self._logits].add_(head.side_by_side(by_logits), alpha=sign)
         own = self._adam.gradient.clone()  # a backward pass overwrites it
         self._adam.gradient.zero_()
         self._stack.backward(gradient)

@@ -83,8 +83,6 @@ class FusedStep:
             assert isinstance(self._gaussian.log_sigma, Tensor)
             self._log_std = self._gaussian.log_sigma.detach()[0]
             self._log_std_gradient = self.actor.adam.gradient_of(self._gaussian.log_sigma)[0]
-        if self._branches:
-            self._slots = self._branches.exists.flatten().nonzero()[:, 0]
 
     @staticmethod
     def suits(actor: Actor, device: torch.device) -> bool:
@@ -194,6 +192,6 @@ class FusedStep:
         gain, gradient = self._clip(log_probs.gather(2, chosen)[:, :, 0], anchor, advantage, rates.epsilon)
         by_probs = log_probs.addcdiv_(probs, padded).mul_(rows.weight[:, None] * (rates.beta / self._rows))
         by_probs.scatter_add_(2, chosen, gradient[:, :, None] / padded.gather(2, chosen)).mul_(probs)
-        by_logits = by_probs.addcmul_(probs, by_probs.sum(2, keepdim=True), value=-1).mul_(usable).flatten(1)
-        self._logit_gradient.copy_(by_logits.index_select(1, self._slots) if head.uneven else by_logits)
+        by_logits = by_probs.addcmul_(probs, by_probs.sum(2, keepdim=True), value=-1).mul_(usable)
+        self._logit_gradient.copy_(head.side_by_side(by_logits))
         return gain

@@ -171,7 +171,6 @@ class _Discrete:
     ) -> None:
         self._head, self._gradient, self.branches = head, gradient, len(head.sizes)
         self._log_alpha, self._log_alpha_gradient, self._target = log_alpha, log_alpha_gradient, target
-        self._slots = head.exists.flatten().nonzero()[:, 0]
         self._branch_of = torch.eye(self.branches).repeat_interleave(torch.tensor(head.sizes), 0)  # [choices, branches]
         self._choices_of = self._branch_of.T.contiguous()
 
@@ -179,9 +178,7 @@ class _Discrete:
         """Stores the gradients. Returns the probabilities [rows, 1, choices] and the entropy cost [rows, 1]."""
         head, rows = self._head, len(logits)
         usable = head.by_branch(action_mask) & head.exists
-        probs = torch.where(usable, head.by_branch(logits), head.floor).softmax(2).flatten(1)
-        if head.uneven:
-            probs = probs.index_select(1, self._slots)
+        probs = head.side_by_side(torch.where(usable, head.by_branch(logits), head.floor).softmax(2))
         padded, alpha = probs + EPSILON, self._log_alpha.exp()
         log_probs = padded.log()
         negentropy = (padded * log_probs) @ self._branch_of
