@@ -178,8 +178,8 @@ def test_a_resume_with_another_reward_signal_leaves_the_actor_to_wait_for_its_cr
     state.load(second.modules(), saved_and_loaded(state.save(first.modules())))
     second.load_extra_state(first.extra_state())
     second.start(100, tmp_path)
-    Noise(second).update(250)
-    assert second.gradient_steps >= 80
+    Noise(second).update(280)
+    assert second.gradient_steps > 80
     (actor_steps,) = {int(moments["step"]) for moments in second.update_step.actor_adam.state.values()}
     assert actor_steps == (first.gradient_steps + second.gradient_steps - 60) // 2
 
@@ -249,8 +249,15 @@ def test_new_critics_leave_a_trained_actor_alone_at_first(monkeypatch):
     trainer = make_trainer("auto", SPEC, {"steps_per_update": 100})
     trainer.load_extra_state({})
     trainer.start(0, None)
-    before = trainer.weights()
+    before, at_actor_steps, gradient = trainer.weights(), [], trainer.update_step.policy.gradient
+
+    def watched(*given):
+        at_actor_steps.append(trainer.weights())
+        return gradient(*given)
+
+    monkeypatch.setattr(trainer.update_step.policy, "gradient", watched)
     Noise(trainer).update(250)
+    assert_close(at_actor_steps, [before])
     assert trainer.gradient_steps == 62
     assert [int(moments["step"]) for moments in trainer.update_step.actor_adam.state.values()] == [1] * 10
     assert_close(trainer.weights(), before, rtol=0, atol=trainer.learning_rate)

@@ -66,8 +66,8 @@ def test_one_side_learns_what_the_plain_steps_do_while_the_other_stands_still(sp
             trainer._turns = lambda: repeat(None)
         else:
             trainer.update_step.critic_adam.param_groups[0]["eps"] = 1e30
-        Noise(trainer).update(100)
-        assert trainer.gradient_steps >= 8
+        Noise(trainer).update(130)
+        assert trainer.gradient_steps > 8
         learner = trainer.critics if still == "actor" else trainer.actor
         return learner.state_dict(), trainer.update_step.policy.coefficients()
 
