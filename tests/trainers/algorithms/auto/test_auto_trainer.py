@@ -37,7 +37,7 @@ PINNED = {"steps_per_update": 10}
 @pytest.fixture(autouse=True)
 def short_warm_up(monkeypatch):
     monkeypatch.setattr(auto, "_WARM_UP", 50)
-    monkeypatch.setattr(auto, "_WARM_UP_WHEN_TRAINED", 150)
+    monkeypatch.setattr(auto, "_LONG_WARM_UP", 150)
     monkeypatch.setattr("fastagents_trainers.devices.products.uses_bfloat16", lambda _: False)
 
 
@@ -52,7 +52,7 @@ def learn(trainer, *batches):
 @pytest.mark.parametrize(("rewards", "observations"), [(1024, 1), (1 / 1024, 1), (1, 1024), (1, 1 / 16)])
 def test_the_scale_of_rewards_and_observations_changes_nothing(rewards, observations):
     def acting(reward_scale, observation_scale):
-        batches = [make_records(100, SPEC, seed=seed) for seed in range(2)]
+        batches = [make_records(100, SPEC, seed=seed, done=np.arange(100) == 99) for seed in range(2)]
         batches = [replace(b, reward=b.reward * reward_scale, obs=(b.obs[0] * observation_scale,)) for b in batches]
         trainer = learn(make_trainer("auto", SPEC, PINNED, {"normalize": True}), *batches)
         assert trainer.gradient_steps == 18
@@ -63,7 +63,7 @@ def test_the_scale_of_rewards_and_observations_changes_nothing(rewards, observat
 
 def test_max_steps_changes_nothing():
     short, endless = (
-        tensors_of(learn(make_trainer("auto", SPEC, PINNED, max_steps=steps), make_records(100, SPEC)))
+        tensors_of(learn(make_trainer("auto", SPEC, PINNED, max_steps=steps), make_records(200, SPEC)))
         for steps in (200, 5 * 10**20)
     )
     assert_close(short, endless, rtol=0, atol=0)
@@ -71,10 +71,10 @@ def test_max_steps_changes_nothing():
 
 @pytest.mark.parametrize(
     ("reward", "ends", "learns"),
-    [(0, True, False), (-1, False, False), (-1, True, True), ([0] * 99 + [1], False, True)],
+    [(0, True, False), (-1, False, False), (-1, True, True), ([0] * 199 + [1], False, True)],
 )
 def test_rewards_teach_only_once_policies_earn_differently(reward, ends, learns):
-    records = make_records(100, SPEC, reward=np.broadcast_to(reward, 100), done=ends & (np.arange(100) % 9 == 8))
+    records = make_records(200, SPEC, reward=np.broadcast_to(reward, 200), done=ends & (np.arange(200) % 9 == 8))
     assert bool(learn(make_trainer("auto", SPEC, PINNED), records).extra_state()["age"]) is learns
 
 
@@ -100,7 +100,7 @@ def test_without_rewards_it_learns_the_choice_that_shows_something_rare(network)
 
 @pytest.mark.parametrize("resumed", [False, True])
 def test_the_first_reward_replaces_the_values_of_novelty(resumed, tmp_path):
-    trainer = learn(make_trainer("auto", SPEC, PINNED), *[make_records(100, SPEC, reward=np.zeros(100))] * 2)
+    trainer = learn(make_trainer("auto", SPEC, PINNED), *[make_records(100, SPEC, reward=np.zeros(100))] * 3)
     assert trainer.critics.mean > 0.1
     if resumed:
         first, trainer = trainer, make_trainer("auto", SPEC, PINNED)
@@ -192,6 +192,37 @@ def test_a_trained_actor_says_how_long_it_waits(max_steps, words, caplog):
     trainer.start(0, None)
     assert "plays 150 steps" in caplog.messages[-1]
     assert words in caplog.messages[-1]
+
+
+@pytest.mark.parametrize(("continuous", "end", "learns_from"), [(1, None, 6), (1, 100, 4), (1, 10, 2), (0, None, 2)])
+def test_continuous_actions_wait_for_an_episode_to_end_but_not_for_long(continuous, end, learns_from, caplog):
+    caplog.set_level(logging.INFO)
+    spec = vector_spec(continuous=continuous, branches=(3,))
+    trainer, assembler = make_trainer("auto", spec, PINNED), Assembler()
+    records, has_learnt = make_records(240, spec, done=np.arange(240) == end), []
+    for start in range(0, 240, 30):
+        trainer.add(assembler.add(records[start : start + 30]))
+        trainer.update(trainer.take(), start)
+        has_learnt.append(trainer.gradient_steps > 0)
+    assert has_learnt == [number >= learns_from for number in range(1, 9)]
+    assert caplog.text.count("or fewer if an episode ends") == (learns_from > 2)
+
+
+def test_a_run_too_short_for_its_first_episode_is_told_so(caplog):
+    learn(make_trainer("auto", SPEC, PINNED, max_steps=40), make_records(100, SPEC))
+    assert "max_steps ends the run first" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("age", "new_lesson", "noise"), [(0, False, 0.45), (80_000, False, 0.094), (1e9, False, 0.06), (1e9, True, 0.15)]
+)
+def test_the_noise_falls_with_practice_and_a_new_lesson_brings_some_back(age, new_lesson, noise):
+    trainer = make_trainer("auto", SPEC, PINNED)
+    trainer.load_extra_state({"age": age})
+    if new_lesson:
+        trainer.note_new_lesson()
+    learn(trainer, make_records(200, SPEC))
+    assert trainer.update_step.policy._log_noise.exp().item() == pytest.approx(noise, rel=0.02)
 
 
 @pytest.mark.parametrize(("age", "rate"), [(0, 1e-3), (100_000, 5e-4), (10**9, 3e-4)])

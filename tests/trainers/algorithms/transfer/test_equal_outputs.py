@@ -124,7 +124,7 @@ def check_auto(old, new, obs, old_obs, _):
     def values(trainer, seen, actions):
         """The online values come from the flat arrays, which the parameters must still be views of."""
         step = trainer.update_step
-        step.begin_update(0, 0)
+        step.begin_update(0)
         seen, lstm = trainer.actor.network_body.observation_encoder(seen)[0], trainer.critics.lstm
         seen = torch.cat((seen, lstm(seen, None, 1)[0]), 1) if lstm else seen
         x, weights = step.as_played(SimpleNamespace(continuous=actions[0], discrete=actions[1]), seen)

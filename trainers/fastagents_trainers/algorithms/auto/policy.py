@@ -15,9 +15,12 @@ from fastagents_trainers.signals.base import mean_of_real
 
 # Both kinds of exploration are measured in deviations of the value, so they do not depend on the rewards' scale.
 FIRST_ENTROPY_COEFFICIENT = 0.05
-TARGET_NOISE = 0.15  # the deviation of a continuous action, which the entropy coefficient is tuned to keep
-FIRST_NOISE = 0.45  # with less, a new agent keeps the first gait that it finds
-HALF_LIFE = 10_000  # steps of the game, in which exploration goes half way to its target
+FIRST_NOISE = 0.45  # the deviation of a continuous action; with less, a new agent keeps the first gait that it finds
+USUAL_NOISE = 0.15
+HALF_LIFE = 10_000  # steps of the game, in which exploration goes half way from the first to the usual
+USUAL_NOISE_UNTIL = 40_000  # steps of one lesson; an agent that stays so shaky only learns what is safe to do shakily
+NOISE_FALL = 0.7  # the power of those steps
+LEAST_NOISE = 0.06
 COEFFICIENT_RATE = 0.01
 TEMPERATURE = 0.006  # of discrete choices
 INERTIA = 0.5  # how much of its own log-probabilities a discrete policy keeps, which averages the critic's noise
@@ -49,7 +52,7 @@ class Policy:
         self.log_coefficient = torch.full((), log(FIRST_ENTROPY_COEFFICIENT), device=device)
         self.sharpening = torch.zeros((), device=device)  # the weight of a discrete policy's entropy in its loss
         self.smoothness = 0.0
-        self._log_noise = torch.full((), log(TARGET_NOISE), device=device)
+        self._log_noise = torch.full((), log(USUAL_NOISE), device=device)
         self._most_entropy = torch.ones((), device=device)
         self._importance = torch.ones(1, signals, device=device)  # of each signal in their sum
 
@@ -57,10 +60,11 @@ class Policy:
         """Returns the weights of the loss that the steps tune."""
         return {"log_entropy_coefficient": self.log_coefficient, "sharpening": self.sharpening}
 
-    def begin_update(self, age: float, value_deviations: Tensor) -> None:
-        """`age` is how many steps of the game the actor has learnt from."""
+    def begin_update(self, age: float, practice: float, value_deviations: Tensor) -> None:
+        """`age` is how many steps of the game the actor has learnt from, and `practice` how many of this lesson."""
         youth = 0.5 ** (age / HALF_LIFE)
-        self._log_noise.fill_(log(TARGET_NOISE + (FIRST_NOISE - TARGET_NOISE) * youth))
+        settled = max(USUAL_NOISE / max(practice / USUAL_NOISE_UNTIL, 1) ** NOISE_FALL, LEAST_NOISE)
+        self._log_noise.fill_(log(settled + (FIRST_NOISE - USUAL_NOISE) * youth))  # the coefficient is tuned to keep it
         self._most_entropy.fill_(MOST_ENTROPY + (1 - MOST_ENTROPY) * youth)
         self._importance.copy_(value_deviations / value_deviations.sum())
 

@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 _ROUND = 256  # steps between two updates, for each player
 _LONGEST_ROUND = 1024
 _WARM_UP = 750  # steps before a new policy learns
-_WARM_UP_WHEN_TRAINED = 10_000  # a trained critic would forget the game over fewer steps than this
+_LONG_WARM_UP = 10_000  # a trained critic would forget the game over fewer steps than this
 _CRITIC_HEAD_START = 1000  # gradient steps, taken at once, before new critics may change a trained actor
 _FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
 _LEAST_RATE = 0.3  # of the first
@@ -78,9 +78,11 @@ class AutoTrainer(ReplayTrainer):
         self._rewards_differ = bool(self.rewards.learning)
         self._age = 0.0  # the steps of the game that the actor has learnt from, in all its runs
         self._is_trained = False  # whether the actor had learnt before this process
+        # A body that learns early in a long first episode learns to move in whatever pose it has fallen into.
+        self._awaits_an_end = bool(spec.action_spec.continuous_size)
         self._is_cloned = bool(self.cloning)  # in any of its runs; seeking novelty would undo that
         self._actor_starts_at = 0  # in `gradient_steps`
-        self._lesson_began_at: int | None = None  # in `steps_seen`
+        self._lesson_began_at = -math.inf  # in `steps_seen`
         self._collecting_since = math.inf
 
     @staticmethod
@@ -93,7 +95,7 @@ class AutoTrainer(ReplayTrainer):
 
     @property
     def warm_up_steps(self) -> int:
-        return min(_WARM_UP_WHEN_TRAINED if self._is_trained else _WARM_UP, self.capacity)
+        return min(_LONG_WARM_UP if self._is_trained or self._awaits_an_end else _WARM_UP, self.capacity)
 
     @property
     def learning_rate(self) -> float:
@@ -110,7 +112,7 @@ class AutoTrainer(ReplayTrainer):
             self._actor_starts_at = _CRITIC_HEAD_START
         super().start(step, resumed_from)
         if self._is_trained:
-            self._announce_wait(step, is_news=resumed_from is None)
+            self._announce_wait(step, None if resumed_from else "to fill its replay buffer, and then goes on learning")
         if not len(self.buffer):
             self._add_demonstrations()
         elif not self._rewards_differ:  # the last run may have stopped before it learnt from its first reward
@@ -151,6 +153,8 @@ class AutoTrainer(ReplayTrainer):
                 with self._average.learning(averaging_rate(self._age)):
                     report |= self._train(count)
                 self.pace.note_learning(count, time.perf_counter() - began)
+        elif not self._is_trained and len(self.buffer) - len(slots) < _WARM_UP <= len(self.buffer):
+            self._announce_wait(step, "before it learns, or fewer if an episode ends")
         if self.cloning:
             report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
         if not self.setup.overlap:
@@ -160,6 +164,7 @@ class AutoTrainer(ReplayTrainer):
 
     def store(self, work: list[Experience]) -> tuple[Report, Ids]:
         report, slots = super().store(work)
+        self._awaits_an_end &= not any(experience.steps.done.any() for experience in work)
         if len(slots):
             reward, _ = self.rewards.of_sequences(self.buffer, self.buffer.single_steps(slots))
             self._reward_size = reward.square().mean((0, 1)).sqrt().nan_to_num(0, 0).maximum(self._reward_size)
@@ -176,9 +181,7 @@ class AutoTrainer(ReplayTrainer):
 
     def draw(self, sequences: int) -> Tensor:
         """Draws recent steps more often, and after a change of lesson leaves out most of what came before."""
-        steps = self.capacity
-        if self._lesson_began_at is not None:
-            steps = max(self.steps_seen - self._lesson_began_at, _KEPT_FROM_LAST_LESSON)
+        steps = int(min(max(self._lesson_steps, _KEPT_FROM_LAST_LESSON), self.capacity))
         return self.buffer.draw_recent(sequences, self.length if self.actor.memory_size else HORIZON, steps)
 
     def benchmark_steps(self, experience: Experience, count: int) -> Callable[[], object]:
@@ -217,12 +220,16 @@ class AutoTrainer(ReplayTrainer):
     def _pipeline(self) -> Pipeline | None:
         return Pipeline(self.update_step, self.actor, self.critics, self.sequences) if self._has_pipeline else None
 
-    def _announce_wait(self, step: int, is_news: bool) -> None:
+    def _announce_wait(self, step: int, news: str | None) -> None:
         wait = self.warm_up_steps - len(self.buffer)
         if 0 < self.setup.settings.max_steps - step <= wait:
             logger.warning("auto plays %d steps before it learns, but max_steps ends the run first. Raise it.", wait)
-        elif is_news:
-            logger.info("auto plays %d steps to fill its replay buffer, and then goes on learning.", wait)
+        elif news:
+            logger.info("auto plays %d steps %s.", wait, news)
+
+    @property
+    def _lesson_steps(self) -> float:
+        return self.steps_seen - self._lesson_began_at
 
     @property
     def _seeks_novelty(self) -> bool:
@@ -254,7 +261,8 @@ class AutoTrainer(ReplayTrainer):
         mean, variance = self._moments or (critics.mean.clone(), critics.deviation.square())
         critics.rescale(mean, variance, torch.ones_like(mean) if self._seeks_novelty else self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
-        self.update_step.begin_update(count, self._age)
+        self.update_step.begin_update(count)
+        self.update_step.policy.begin_update(self._age, min(self._age, self._lesson_steps), critics.deviation)
         self.update_step.policy.smoothness = self.smoothness
         taken, seen = self._take_steps(count)
         if not taken:

@@ -73,9 +73,8 @@ class UpdateStep:
             set_rate(optimizer, rate * (ENCODER_RATE if optimizer is self._encoder_adam else 1))
 
     @torch.no_grad()
-    def begin_update(self, gradient_steps: int, age: float) -> None:
+    def begin_update(self, gradient_steps: int) -> None:
         """Applies these steps' weight decay at once, and notes what has changed the weights since the last update."""
-        self.policy.begin_update(age, self._critics.deviation)
         self.online.values.mul_((1 - self.rate * WEIGHT_DECAY) ** gradient_steps)
         self.online.refresh()
         self._target.refresh()
