@@ -243,6 +243,27 @@ def test_a_large_gamma_is_reached_as_the_actor_ages(gamma, age, used):
     assert returns.discount.min().item() == pytest.approx(used**3)
 
 
+@pytest.mark.parametrize(
+    ("gamma", "hyper", "interrupted", "used"),
+    [
+        (0.99, {}, False, 0.995),
+        (0.99, {}, True, 0.99),
+        (0.98, {}, False, 0.98),
+        (0.99, {"final_gamma": 0.99}, False, 0.99),
+    ],
+)
+def test_an_early_end_raises_the_usual_gamma_of_the_games_rewards_for_good(gamma, hyper, interrupted, used, caplog):
+    caplog.set_level(logging.INFO)
+    signals = {"rnd": RNDSettings(), "extrinsic": RewardSignalSettings(gamma=gamma)}
+    first, resumed = (make_trainer("auto", SPEC, hyper, reward_signals=signals) for _ in range(2))
+    records = make_records(20, SPEC, done=np.arange(20) == 19, interrupted=np.full(20, interrupted))
+    learn(first, records, records)
+    assert caplog.text.count("final_gamma") == (used != gamma)
+    resumed.load_extra_state(first.extra_state() | {"age": 10**6})
+    ((_, _, returns),) = learn(resumed, make_records(100, SPEC))._gathered(1, 1)
+    assert returns.discount.amin(0).tolist() == pytest.approx([0.99**3, used**3])
+
+
 def test_the_actor_ages_also_in_updates_that_pay_for_no_gradient_step():
     trainer = make_trainer("auto", SPEC, {"steps_per_update": 200})
     game = Noise(trainer)

@@ -7,7 +7,7 @@ from fastagents_trainers.algorithms.on_policy.settings import OnPolicyHyperparam
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
 from fastagents_trainers.settings import NetworkSettings, TrainerSettings
 from fastagents_trainers.settings.encoders import image_encoder
-from fastagents_trainers.settings.rules import Count, Positive, Schedule
+from fastagents_trainers.settings.rules import Count, Fraction, Positive, Schedule
 
 if TYPE_CHECKING:  # it imports numpy, which the help of a command should not wait for
     from fastagents_comms.specs import BehaviorSpec
@@ -21,6 +21,7 @@ _ON_POLICY_HORIZON = 256
 class AutoHyperparameters:
     steps_per_update: Positive | None = None
     learning_rate: Positive = 1e-3
+    final_gamma: Fraction = 0.995
     batch_size: Count = 256
     buffer_size: Count = 1_000_000
     save_replay_buffer: bool = False
@@ -28,6 +29,7 @@ class AutoHyperparameters:
     descriptions: ClassVar = {
         "steps_per_update": "Agent steps for each gradient step. Left out, it follows the game's and machine's speed.",
         "learning_rate": "How far each gradient step changes the networks at first. It seldom needs a change.",
+        "final_gamma": "What a gamma of 0.99 gradually becomes, in a game whose episodes can end before Max Step.",
         "batch_size": "Steps drawn for each gradient step. With images or entities, 256 becomes 64.",
         "buffer_size": "The most steps that the replay buffer remembers. It takes fewer if memory is short.",
         "save_replay_buffer": "Save the replay buffer with the run, so that --resume starts with it. It can be large.",

@@ -17,6 +17,7 @@ from torch.optim import Adam
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.algorithms.auto.averaging import WeightAverage, averaging_rate
 from fastagents_trainers.algorithms.auto.demonstrations import as_experience
+from fastagents_trainers.algorithms.auto.discounting import Discounting, at_age
 from fastagents_trainers.algorithms.auto.exploration import for_novelty
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
@@ -44,8 +45,6 @@ _LONG_WARM_UP = 10_000  # a trained critic would forget the game over fewer step
 _CRITIC_HEAD_START = 1000  # gradient steps, taken at once, before new critics may change a trained actor
 _FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
 _LEAST_RATE = 0.3  # of the first
-_FIRST_GAMMA = 0.99  # a new actor learns faster with this than with a larger gamma
-_FULL_GAMMA_AT = 100_000  # steps
 _AGE_OF_OTHERS = 1e6  # an actor of another algorithm counts as grown, and explores little
 _KEPT_FROM_LAST_LESSON = 20_000  # steps, until the new lesson has as many of its own
 _LEAST_SEQUENCES = 16  # in a minibatch, with memory
@@ -72,6 +71,7 @@ class AutoTrainer(ReplayTrainer):
         self._has_pipeline = can_fuse(self.actor.network_body, device)
         self._average = WeightAverage(self.actor)
         self.pace = Pace(hyper.steps_per_update, self.sequences * self.length, setup.players)
+        self._discounting = Discounting(self.signals, self.rewards.gamma, hyper.final_gamma)
         self._reward_size = torch.zeros(signals, device=device)  # the largest root mean square of late
         self._moments: tuple[Tensor, Tensor] | None = None  # the mean and variance of the last update's targets
         self._first_reward: float | None = None
@@ -164,7 +164,10 @@ class AutoTrainer(ReplayTrainer):
 
     def store(self, work: list[Experience]) -> tuple[Report, Ids]:
         report, slots = super().store(work)
-        self._awaits_an_end &= not any(experience.steps.done.any() for experience in work)
+        for steps in (experience.steps for experience in work):
+            self._awaits_an_end &= not steps.done.any()
+            if (steps.done & ~steps.interrupted).any():
+                self._discounting.note_early_end()
         if len(slots):
             reward, _ = self.rewards.of_sequences(self.buffer, self.buffer.single_steps(slots))
             self._reward_size = reward.square().mean((0, 1)).sqrt().nan_to_num(0, 0).maximum(self._reward_size)
@@ -199,7 +202,7 @@ class AutoTrainer(ReplayTrainer):
     def extra_state(self) -> dict[str, Any]:
         return (
             super().extra_state()
-            | {"age": self._age, "cloned": self._is_cloned}
+            | {"age": self._age, "cloned": self._is_cloned, "ends_early": self._discounting.ends_early}
             | self.update_step.policy.coefficients()
         )
 
@@ -208,6 +211,8 @@ class AutoTrainer(ReplayTrainer):
         self._age = state.get("age", _AGE_OF_OTHERS)
         self._is_trained = self._age > 0
         self._is_cloned |= state.get("cloned", False)
+        if state.get("ends_early"):
+            self._discounting.note_early_end()
         for name, coefficient in self.update_step.policy.coefficients().items():
             coefficient.copy_(state.get(name, coefficient))
 
@@ -319,8 +324,7 @@ class AutoTrainer(ReplayTrainer):
         """Yields so many minibatches at a time. Without memory, a next observation lies up to `HORIZON` steps ahead."""
         for _, rows in self.draws(range(count), together):
             reward, discount = self.rewards.of_sequences(self.buffer, rows)
-            discount = discount.clamp(max=_FIRST_GAMMA).lerp(discount, min(self._age / _FULL_GAMMA_AT, 1.0))
-            returns = multi_step_returns(reward, discount, rows[2].to(reward.device))
+            returns = multi_step_returns(reward, at_age(discount, self._age), rows[2].to(reward.device))
             if self.actor.memory_size:
                 batch, returns = self.buffer.gather(rows), Returns(*(column.flatten(0, 1) for column in returns))
             else:
