@@ -37,7 +37,8 @@ def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
     yield from _on_policy(seen, opponents) if is_on_policy else _auto()
     yield _line(2, "reward_signals:")
     yield _line(3, "extrinsic:")
-    yield _line(4, "gamma: 0.99", "looks about 1 / (1 - gamma) decisions ahead")
+    further = "" if is_on_policy else "; auto may raise 0.99 to 0.995"
+    yield _line(4, "gamma: 0.99", f"looks about 1 / (1 - gamma) decisions ahead{further}")
     if is_on_policy and not seen.rewarded:  # auto explores by itself
         yield _line(3, "# curiosity: {strength: 0.02}", "random play found no reward; this rewards exploring")
     if opponents:

@@ -118,7 +118,8 @@ def _usual_space(behaviors: list[TrainerSettings], places: dict[str, Places]) ->
             exploring: SearchRange(0.05, 1.0),
         }
     if "gamma" in places and (gamma := _first_value(places["gamma"])):  # looks a third to twice as far ahead
-        gammas = {round(max(1 - (1 - gamma) * factor, gamma / 2), 6) for factor in (3, 1, 0.5)}
+        furthest = 0.25 if settings.trainer_type == "auto" else 0.5  # auto may double the distance by itself
+        gammas = {round(max(1 - (1 - gamma) * factor, gamma / 2), 6) for factor in (3, 1, furthest)}
         space["gamma"] = tuple(sorted(gammas))
     return space
 

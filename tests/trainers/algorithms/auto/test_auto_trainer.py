@@ -107,7 +107,7 @@ def test_the_first_reward_replaces_the_values_of_novelty(resumed, tmp_path):
         state.load(trainer.modules(), saved_and_loaded(state.save(first.modules())))
         trainer.load_extra_state(first.extra_state())
         trainer.start(200, tmp_path)
-        assert not learn(trainer, make_records(100, SPEC, reward=np.zeros(100))).extra_state()["age"]
+        assert not learn(trainer, make_records(200, SPEC, reward=np.zeros(200))).extra_state()["age"]
     learn(trainer, *[make_records(100, SPEC, reward=1e-4 * (np.arange(100) == 50))] * 2)
     assert trainer.critics.mean.abs() < 1e-4
     assert 0 < trainer.critics.deviation < 1e-4
@@ -205,22 +205,28 @@ def test_continuous_actions_wait_for_an_episode_to_end_but_not_for_long(continuo
         trainer.update(trainer.take(), start)
         has_learnt.append(trainer.gradient_steps > 0)
     assert has_learnt == [number >= learns_from for number in range(1, 9)]
-    assert caplog.text.count("or fewer if an episode ends") == (learns_from > 2)
+    assert caplog.text.count("starts to learn when an episode ends") == (learns_from > 2)
 
 
-def test_a_run_too_short_for_its_first_episode_is_told_so(caplog):
-    learn(make_trainer("auto", SPEC, PINNED, max_steps=40), make_records(100, SPEC))
-    assert "max_steps ends the run first" in caplog.text
+def test_the_ends_in_demonstrations_say_nothing_of_the_game():
+    shown = recording(SPEC, [torch.randn(30, 3)], torch.rand(30, 1), torch.full((30, 1), 2), np.arange(30) % 10 == 9)
+    trainer = make_trainer("auto", SPEC, PINNED, demos={"play": replace(shown, reward=np.ones_like(shown.reward))})
+    trainer.start(0, None)
+    assert len(trainer.buffer) and trainer.warm_up_steps == 150 and not trainer.extra_state()["ends_early"]
 
 
 @pytest.mark.parametrize(
-    ("age", "new_lesson", "noise"), [(0, False, 0.45), (80_000, False, 0.094), (1e9, False, 0.06), (1e9, True, 0.15)]
+    ("age", "change", "noise"),
+    [(0, None, 0.45), (80_000, None, 0.094), (1e9, None, 0.06), (1e9, "lesson", 0.15), (1e9, "run", 0.15)],
 )
-def test_the_noise_falls_with_practice_and_a_new_lesson_brings_some_back(age, new_lesson, noise):
-    trainer = make_trainer("auto", SPEC, PINNED)
-    trainer.load_extra_state({"age": age})
-    if new_lesson:
-        trainer.note_new_lesson()
+def test_the_noise_falls_with_practice_and_a_new_lesson_or_run_brings_some_back(age, change, noise, monkeypatch):
+    monkeypatch.setattr(auto, "_CRITIC_HEAD_START", 0)
+    first, trainer = (make_trainer("auto", SPEC, PINNED) for _ in range(2))
+    first.load_extra_state({"age": age, "practice": age})
+    if change == "lesson":
+        first.note_new_lesson()
+    trainer.load_extra_state(first.extra_state())
+    trainer.start(0, None if change == "run" else Path("nowhere"))
     learn(trainer, make_records(200, SPEC))
     assert trainer.update_step.policy._log_noise.exp().item() == pytest.approx(noise, rel=0.02)
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from fastagents_trainers.signals.base import RewardSignal
@@ -19,23 +20,23 @@ class Discounting:
     At 0.99 a walker trades a fall in every few hundred steps for speed. With no falls, more only slows learning.
     """
 
-    def __init__(self, signals: Mapping[str, RewardSignal], gammas: Tensor, final_gamma: float) -> None:
-        """`gammas` has each signal's, and is changed in place."""
-        self._signals, self._gammas, self._final_gamma = signals, gammas, final_gamma
+    def __init__(self, signals: Mapping[str, RewardSignal], final_gamma: float, device: torch.device) -> None:
+        moves = [name == "extrinsic" and signal.gamma == _FIRST_GAMMA for name, signal in signals.items()]
+        self._factors = torch.tensor([final_gamma / _FIRST_GAMMA if one else 1.0 for one in moves], device=device)
+        self._final_gamma = final_gamma if any(moves) else _FIRST_GAMMA
         self.ends_early = False
 
     def note_early_end(self) -> None:
-        extrinsic = self._signals.get("extrinsic")
-        if not self.ends_early and extrinsic and extrinsic.gamma == _FIRST_GAMMA != self._final_gamma:
-            self._gammas[list(self._signals).index("extrinsic")] = self._final_gamma
+        if not self.ends_early and self._final_gamma != _FIRST_GAMMA:
             logger.info(
-                "Episodes end before Max Step, so auto moves gamma from %g to %g. To keep it, set final_gamma: %g "
-                "under hyperparameters.",
-                *(_FIRST_GAMMA, self._final_gamma, _FIRST_GAMMA),
+                "Episodes end before Max Step, so auto moves gamma from %g to %g. To stay at %g, write "
+                "trainer_type: auto in the config, with final_gamma: %g under hyperparameters.",
+                *(_FIRST_GAMMA, self._final_gamma, _FIRST_GAMMA, _FIRST_GAMMA),
             )
         self.ends_early = True
 
-
-def at_age(discount: Tensor, age: float) -> Tensor:
-    """Holds a large discount down while the actor is young."""
-    return discount.clamp(max=_FIRST_GAMMA).lerp(discount, min(age / _FULL_GAMMA_AT, 1.0))
+    def in_force(self, discount: Tensor, age: float) -> Tensor:
+        """Takes the signals' own discounts, [..., signals]. A large one is held down while the actor is young."""
+        if self.ends_early:
+            discount = discount * self._factors
+        return discount.clamp(max=_FIRST_GAMMA).lerp(discount, min(age / _FULL_GAMMA_AT, 1.0))

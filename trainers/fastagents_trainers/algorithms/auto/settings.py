@@ -29,7 +29,7 @@ class AutoHyperparameters:
     descriptions: ClassVar = {
         "steps_per_update": "Agent steps for each gradient step. Left out, it follows the game's and machine's speed.",
         "learning_rate": "How far each gradient step changes the networks at first. It seldom needs a change.",
-        "final_gamma": "What a gamma of 0.99 gradually becomes, in a game whose episodes can end before Max Step.",
+        "final_gamma": "What a gamma of 0.99 becomes if episodes can end before Max Step. Any other gamma is kept.",
         "batch_size": "Steps drawn for each gradient step. With images or entities, 256 becomes 64.",
         "buffer_size": "The most steps that the replay buffer remembers. It takes fewer if memory is short.",
         "save_replay_buffer": "Save the replay buffer with the run, so that --resume starts with it. It can be large.",

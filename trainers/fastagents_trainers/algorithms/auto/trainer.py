@@ -17,7 +17,7 @@ from torch.optim import Adam
 from fastagents_comms.specs import BehaviorSpec
 from fastagents_trainers.algorithms.auto.averaging import WeightAverage, averaging_rate
 from fastagents_trainers.algorithms.auto.demonstrations import as_experience
-from fastagents_trainers.algorithms.auto.discounting import Discounting, at_age
+from fastagents_trainers.algorithms.auto.discounting import Discounting
 from fastagents_trainers.algorithms.auto.exploration import for_novelty
 from fastagents_trainers.algorithms.auto.networks import Critics
 from fastagents_trainers.algorithms.auto.pace import Pace
@@ -40,8 +40,8 @@ logger = logging.getLogger(__name__)
 
 _ROUND = 256  # steps between two updates, for each player
 _LONGEST_ROUND = 1024
-_WARM_UP = 750  # steps before a new policy learns
-_LONG_WARM_UP = 10_000  # a trained critic would forget the game over fewer steps than this
+_WARM_UP = 750  # the least steps before a new policy learns
+_LONG_WARM_UP = 10_000  # the most; a trained critic would forget the game over fewer steps than this
 _CRITIC_HEAD_START = 1000  # gradient steps, taken at once, before new critics may change a trained actor
 _FULL_RATE_UNTIL = 50_000  # steps; the learning rate then falls, or a long run would lose what it has learnt
 _LEAST_RATE = 0.3  # of the first
@@ -71,18 +71,19 @@ class AutoTrainer(ReplayTrainer):
         self._has_pipeline = can_fuse(self.actor.network_body, device)
         self._average = WeightAverage(self.actor)
         self.pace = Pace(hyper.steps_per_update, self.sequences * self.length, setup.players)
-        self._discounting = Discounting(self.signals, self.rewards.gamma, hyper.final_gamma)
+        self._discounting = Discounting(self.signals, hyper.final_gamma, device)
         self._reward_size = torch.zeros(signals, device=device)  # the largest root mean square of late
         self._moments: tuple[Tensor, Tensor] | None = None  # the mean and variance of the last update's targets
         self._first_reward: float | None = None
         self._rewards_differ = bool(self.rewards.learning)
         self._age = 0.0  # the steps of the game that the actor has learnt from, in all its runs
+        self._practice = 0.0  # those of them that were in this lesson of this game
         self._is_trained = False  # whether the actor had learnt before this process
         # A body that learns early in a long first episode learns to move in whatever pose it has fallen into.
         self._awaits_an_end = bool(spec.action_spec.continuous_size)
         self._is_cloned = bool(self.cloning)  # in any of its runs; seeking novelty would undo that
         self._actor_starts_at = 0  # in `gradient_steps`
-        self._lesson_began_at = -math.inf  # in `steps_seen`
+        self._lesson_began_at: int | None = None  # in `steps_seen`
         self._collecting_since = math.inf
 
     @staticmethod
@@ -106,20 +107,22 @@ class AutoTrainer(ReplayTrainer):
         return self.hyper.save_replay_buffer
 
     def start(self, step: int, resumed_from: Path | None) -> None:
+        if resumed_from is None:  # an actor from another run may meet another game
+            self._practice, self._discounting.ends_early = 0.0, False
         has_critics = bool(self.critics.deviation.all())
         self._rewards_differ |= has_critics and self._is_trained
         if self._is_trained and (resumed_from is None or not has_critics):
             self._actor_starts_at = _CRITIC_HEAD_START
         super().start(step, resumed_from)
         if self._is_trained:
-            self._announce_wait(step, None if resumed_from else "to fill its replay buffer, and then goes on learning")
+            self._announce_wait(step, is_news=resumed_from is None)
         if not len(self.buffer):
             self._add_demonstrations()
         elif not self._rewards_differ:  # the last run may have stopped before it learnt from its first reward
             self._look_at_rewards(self.buffer.ring.steps[np.arange(len(self.buffer))])
 
     def note_new_lesson(self) -> None:
-        self._lesson_began_at = self.steps_seen
+        self._lesson_began_at, self._practice = self.steps_seen, 0.0
 
     def reconfigure(self, settings: TrainerSettings) -> None:
         super().reconfigure(settings)
@@ -144,6 +147,7 @@ class AutoTrainer(ReplayTrainer):
         self.pace.pinned = self.hyper.steps_per_update
         self.update_step.set_rate(self.learning_rate)
         report, slots = self.store(work)
+        self._look_at_ends(work)
         if len(self.buffer) >= self.warm_up_steps:
             report |= self.train_signals(range(math.ceil(_SIGNAL_REPLAYS * len(slots) / self.hyper.batch_size)))
             if self._rewards_differ:
@@ -154,7 +158,7 @@ class AutoTrainer(ReplayTrainer):
                     report |= self._train(count)
                 self.pace.note_learning(count, time.perf_counter() - began)
         elif not self._is_trained and len(self.buffer) - len(slots) < _WARM_UP <= len(self.buffer):
-            self._announce_wait(step, "before it learns, or fewer if an episode ends")
+            logger.info("auto starts to learn when an episode ends, or else after %d steps.", self.warm_up_steps)
         if self.cloning:
             report |= {tag: [value] for tag, value in self.cloning.update(step).items()}
         if not self.setup.overlap:
@@ -164,10 +168,6 @@ class AutoTrainer(ReplayTrainer):
 
     def store(self, work: list[Experience]) -> tuple[Report, Ids]:
         report, slots = super().store(work)
-        for steps in (experience.steps for experience in work):
-            self._awaits_an_end &= not steps.done.any()
-            if (steps.done & ~steps.interrupted).any():
-                self._discounting.note_early_end()
         if len(slots):
             reward, _ = self.rewards.of_sequences(self.buffer, self.buffer.single_steps(slots))
             self._reward_size = reward.square().mean((0, 1)).sqrt().nan_to_num(0, 0).maximum(self._reward_size)
@@ -184,7 +184,9 @@ class AutoTrainer(ReplayTrainer):
 
     def draw(self, sequences: int) -> Tensor:
         """Draws recent steps more often, and after a change of lesson leaves out most of what came before."""
-        steps = int(min(max(self._lesson_steps, _KEPT_FROM_LAST_LESSON), self.capacity))
+        steps = self.capacity
+        if self._lesson_began_at is not None:
+            steps = max(self.steps_seen - self._lesson_began_at, _KEPT_FROM_LAST_LESSON)
         return self.buffer.draw_recent(sequences, self.length if self.actor.memory_size else HORIZON, steps)
 
     def benchmark_steps(self, experience: Experience, count: int) -> Callable[[], object]:
@@ -202,7 +204,8 @@ class AutoTrainer(ReplayTrainer):
     def extra_state(self) -> dict[str, Any]:
         return (
             super().extra_state()
-            | {"age": self._age, "cloned": self._is_cloned, "ends_early": self._discounting.ends_early}
+            | {"age": self._age, "practice": self._practice, "cloned": self._is_cloned}
+            | {"ends_early": self._discounting.ends_early}
             | self.update_step.policy.coefficients()
         )
 
@@ -211,8 +214,7 @@ class AutoTrainer(ReplayTrainer):
         self._age = state.get("age", _AGE_OF_OTHERS)
         self._is_trained = self._age > 0
         self._is_cloned |= state.get("cloned", False)
-        if state.get("ends_early"):
-            self._discounting.note_early_end()
+        self._practice, self._discounting.ends_early = state.get("practice", 0.0), state.get("ends_early", False)
         for name, coefficient in self.update_step.policy.coefficients().items():
             coefficient.copy_(state.get(name, coefficient))
 
@@ -225,16 +227,12 @@ class AutoTrainer(ReplayTrainer):
     def _pipeline(self) -> Pipeline | None:
         return Pipeline(self.update_step, self.actor, self.critics, self.sequences) if self._has_pipeline else None
 
-    def _announce_wait(self, step: int, news: str | None) -> None:
+    def _announce_wait(self, step: int, is_news: bool) -> None:
         wait = self.warm_up_steps - len(self.buffer)
         if 0 < self.setup.settings.max_steps - step <= wait:
             logger.warning("auto plays %d steps before it learns, but max_steps ends the run first. Raise it.", wait)
-        elif news:
-            logger.info("auto plays %d steps %s.", wait, news)
-
-    @property
-    def _lesson_steps(self) -> float:
-        return self.steps_seen - self._lesson_began_at
+        elif is_news:
+            logger.info("auto plays %d steps to fill its replay buffer, and then goes on learning.", wait)
 
     @property
     def _seeks_novelty(self) -> bool:
@@ -245,6 +243,13 @@ class AutoTrainer(ReplayTrainer):
             self.critics.forget_values()
             self._moments = None
         self._age += steps
+        self._practice += steps
+
+    def _look_at_ends(self, work: list[Experience]) -> None:
+        for steps in (experience.steps for experience in work):
+            self._awaits_an_end &= not steps.done.any()
+            if (steps.done & ~steps.interrupted).any():
+                self._discounting.note_early_end()
 
     def _look_at_rewards(self, slots: Ids) -> None:
         """While every step earns the same, all policies are as good, and the game's rewards teach nothing."""
@@ -267,7 +272,7 @@ class AutoTrainer(ReplayTrainer):
         critics.rescale(mean, variance, torch.ones_like(mean) if self._seeks_novelty else self._reward_size)
         self._reward_size *= _REWARD_SIZE_DECAY
         self.update_step.begin_update(count)
-        self.update_step.policy.begin_update(self._age, min(self._age, self._lesson_steps), critics.deviation)
+        self.update_step.policy.begin_update(self._age, self._practice, critics.deviation)
         self.update_step.policy.smoothness = self.smoothness
         taken, seen = self._take_steps(count)
         if not taken:
@@ -324,7 +329,9 @@ class AutoTrainer(ReplayTrainer):
         """Yields so many minibatches at a time. Without memory, a next observation lies up to `HORIZON` steps ahead."""
         for _, rows in self.draws(range(count), together):
             reward, discount = self.rewards.of_sequences(self.buffer, rows)
-            returns = multi_step_returns(reward, at_age(discount, self._age), rows[2].to(reward.device))
+            returns = multi_step_returns(
+                reward, self._discounting.in_force(discount, self._age), rows[2].to(reward.device)
+            )
             if self.actor.memory_size:
                 batch, returns = self.buffer.gather(rows), Returns(*(column.flatten(0, 1) for column in returns))
             else:
