@@ -45,6 +45,8 @@ def rollouts(trainer):
         ("ppo_signals", 0, True),
         ("without_gail", 0, True),
         ("ppo", 0, False),
+        ("ppo_sensors", 0, True),
+        ("ppo_sensors", 0.5, True),
         ("poca", 0, False),
     ],
 )

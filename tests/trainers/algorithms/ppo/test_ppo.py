@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+import fake_graphs
 from fastagents_trainers.algorithms.base import state
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy import maths
@@ -13,6 +14,7 @@ from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
 from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates, evaluate
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
+from fastagents_trainers.algorithms.ppo.separate import SeparateStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
 from fastagents_trainers.data.assembly import Assembler
@@ -107,6 +109,21 @@ def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(
             network = fused.actor if parameter in set(trainer.actor.parameters()) else fused.critic
             assert_close(network.adam.gradient_of(parameter), reference.grad, rtol=1e-4, atol=1e-6)
             assert_close(parameter, reference, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(("threads", "smoothness"), [(1, 0), (2, 0), (2, 0.5)])
+def test_with_every_sensor_the_separate_steps_are_the_eager_one(threads, smoothness):
+    def trained(eager):
+        torch.manual_seed(0)
+        trainer = fake_graphs.trainer_of("ppo_sensors")
+        trainer.smoothness = smoothness
+        assert isinstance(trainer.update_step, SeparateStep)
+        if eager:
+            trainer.update_step = EagerStep(trainer.actor, trainer.critic, trainer.optimizer, smoothness)
+        torch.set_num_threads(1 if eager else threads)
+        return fake_graphs.train(trainer, 1), trainer.networks.state_dict()
+
+    assert_close(trained(False), trained(True), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("threads", [2, 3])

@@ -11,6 +11,7 @@ from fastagents_trainers.signals.base import mean_of_real
 POLICY_LOSS, VALUE_LOSS = "Losses/Policy Loss", "Losses/Value Loss"
 EPSILON_FLOOR, BETA_FLOOR = 0.1, 1e-5
 LARGEST_IMPORTANCE = 2.0
+VALUE_WEIGHT = 0.5
 
 
 class Losses(NamedTuple):
@@ -74,6 +75,24 @@ def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
     return 1 - (returns - values).var(correction=0) / returns.var(correction=0).clamp(min=1e-20)
 
 
+def actor_losses(
+    evaluation: Evaluation,
+    anchor_log_probs: Tensor,
+    advantage: Tensor,
+    real: Tensor | None,
+    epsilon: float | Tensor,
+    beta: float | Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Returns the policy loss, without and with the bonus for entropy."""
+    policy = -mean_of_real(clipped_gain(evaluation.log_probs, anchor_log_probs, advantage, epsilon), real)
+    return policy, policy - beta * mean_of_real(evaluation.entropy, real)
+
+
+def value_loss(values: Tensor, returns: Tensor, real: Tensor | None) -> Tensor:
+    """It has no clip: ML-Agents' never acts, and configs are tuned without it."""
+    return mean_of_real((returns - values).square(), real)
+
+
 def losses(
     evaluation: Evaluation,
     values: Tensor,
@@ -85,7 +104,6 @@ def losses(
     epsilon: float | Tensor,
     beta: float | Tensor,
 ) -> Losses:
-    """Returns PPO's losses. The value loss has no clip: ML-Agents' never acts, and configs are tuned without it."""
-    policy = -mean_of_real(clipped_gain(evaluation.log_probs, anchor_log_probs, advantage, epsilon), real)
-    value = mean_of_real((returns - values).square(), real)
-    return Losses(policy, value, policy + 0.5 * value - beta * mean_of_real(evaluation.entropy, real))
+    policy, with_entropy = actor_losses(evaluation, anchor_log_probs, advantage, real, epsilon, beta)
+    value = value_loss(values, returns, real)
+    return Losses(policy, value, with_entropy + VALUE_WEIGHT * value)

@@ -11,7 +11,9 @@ from fastagents_trainers.algorithms.on_policy.trainer import OnPolicyTrainer
 from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates, Targets, UpdateStep
 from fastagents_trainers.algorithms.on_policy.values import CriticMemory, Estimates
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
+from fastagents_trainers.algorithms.ppo.separate import SeparateStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
+from fastagents_trainers.devices.capture import captures
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 
 
@@ -38,12 +40,14 @@ class PPOTrainer(OnPolicyTrainer):
             length = memory.sequence_length if memory else 1
             sequences = max(1, self.hyper.batch_size // length)
             return FusedStep(self.actor, self.critic, self.optimizer, sequences, length, self.smoothness)
+        if isinstance(self.critic, Critic) and self.setup.device.type == "cpu" and not captures(self.setup.device):
+            return SeparateStep(self.actor, self.critic, self.optimizer, self.smoothness)
         return EagerStep(self.actor, self.critic, self.optimizer, self.smoothness)
 
     def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
         """A critic of its own has fixed targets, so its steps give the same weights after the actor's as beside."""
         step = self.update_step
-        if not (self.may_defer and isinstance(step, FusedStep) and self.critic is not self.actor):
+        if not (self.may_defer and isinstance(step, FusedStep | SeparateStep) and self.critic is not self.actor):
             return super()._epochs(batch, targets, rates)
         now, later = tee(self._shuffled(batch))
         steps = partial(step.steps, batch, targets, rates)
