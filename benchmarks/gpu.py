@@ -17,9 +17,10 @@ from fastagents_comms.specs import ActionSpec, BehaviorSpec, DimensionProperty, 
 from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.benchmark import synthetic_records
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates
+from fastagents_trainers.algorithms.on_policy.update_step import Rates
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.update_step import EagerStep
 from fastagents_trainers.data.assembly import Assembler
 from fastagents_trainers.devices import capture
 from fastagents_trainers.devices.choice import choose_device

@@ -89,7 +89,7 @@ class Training(Loop[TrainedBehavior]):
         try:
             while supervisor.collect():
                 for behavior in self.behaviors:
-                    if behavior.update and behavior.update.done() and (rest := behavior.publish(self._learner)):
+                    if behavior.update and behavior.update.done() and (rest := behavior.publish()):
                         rest.add_done_callback(lambda _: self._pool.wake())
                     behavior.summarize_if_due()
                     behavior.save_if_due()
@@ -106,8 +106,8 @@ class Training(Loop[TrainedBehavior]):
         """Only a lone behavior defers steps, because another's update would queue behind them."""
         threads = autoscaler.learner_threads(behavior.trainer.useful_threads, behavior.overlap)
         may_defer = not behavior.overlap and all(other is behavior for other in self.behaviors)
-        spare = autoscaler.threads.spare(threads) if may_defer else 0
-        behavior.start_update(self._learner, threads, spare).add_done_callback(lambda _: self._pool.wake())
+        spare = autoscaler.threads.spare(threads, behavior.trainer.deferrable_share) if may_defer else 0
+        behavior.start_update(threads, spare).add_done_callback(lambda _: self._pool.wake())
 
     def _is_done(self) -> bool:
         """A resumed run first gives its other behaviors time to appear: one of them may have steps left."""
@@ -190,4 +190,6 @@ class Training(Loop[TrainedBehavior]):
         self._add_to_pool(newcomer, trainer.actor, chunk, extrinsic.gamma if extrinsic else 1.0)
         teams = self._matchmaker.teams_of(brain, settings, learner, step, checkpointer.first_extras)
         board = Scoreboard(name, settings, self._curricula, self._timers, step, groups=trainer.trains_groups)
-        return TrainedBehavior(trainer, learner, checkpointer, teams, board, self._timers, overlap=overlap)
+        return TrainedBehavior(
+            trainer, learner, self._learner, checkpointer, teams, board, self._timers, overlap=overlap
+        )

@@ -12,7 +12,6 @@ from fastagents.system.plan import Plan
 logger = logging.getLogger(__name__)
 
 _SPANS_KEPT = 3  # a pause, a collection and the next pause
-_CRITICS_SHARE = 0.5  # of an update's CPU time, roughly
 
 
 class LearnerThreads:
@@ -41,7 +40,7 @@ class LearnerThreads:
         self._spans_began.append(now)
         self._players_wait = players_wait
 
-    def spare(self, most: int) -> int:
+    def spare(self, most: int, critics_share: float) -> int:
         """Returns the threads for a critic that learns while the players run, or 0 if they leave it too little.
 
         It is called as a pause begins, and goes by the last pause and the collection after it.
@@ -51,7 +50,7 @@ class LearnerThreads:
             return 0
         paused, resumed, now = self._spans_began
         threads = min(most, self._in_play.left_of(self._plan.most_torch_threads))
-        critic_cpu_s = _CRITICS_SHARE * (now.own_cpu_s - paused.own_cpu_s)
+        critic_cpu_s = critics_share * (now.own_cpu_s - paused.own_cpu_s)
         return threads if threads * (now.time_s - resumed.time_s) > critic_cpu_s else 0
 
     def while_players_wait(self, useful: int) -> int:

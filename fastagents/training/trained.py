@@ -20,6 +20,7 @@ from fastagents.training.teams import Teams
 from fastagents_comms.agents import Brain
 from fastagents_comms.errors import UserError
 from fastagents_trainers.algorithms.base.trainer import Report, Trainer
+from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.settings import TrainerSettings
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class TrainedBehavior(Behavior):
         self,
         trainer: Trainer[Any],
         learner: Learner,
+        learner_thread: Executor,
         checkpointer: Checkpointer,
         teams: Teams,
         board: Scoreboard,
@@ -49,7 +51,8 @@ class TrainedBehavior(Behavior):
         self.update: Future[Updated] | None = None  # from its start until `publish` has taken all of its results
         self._catching_up = False  # whether `update` is past the actor, which the players already have
         self._spare_threads = 0
-        self._learner = learner
+        self._looks_ahead = False  # from the start of deferred steps until the next update
+        self._learner, self._learner_thread = learner, learner_thread
         self._timers = timers
         self._checkpointed = self.step
         self._saved_at_s, self._saved = timers.elapsed_s, (self.step, teams.version)
@@ -115,6 +118,8 @@ class TrainedBehavior(Behavior):
                 self._has_scored = self._has_acted
             if self.training or wants_last_steps:
                 self.trainer.add(experience)
+                if self._looks_ahead and len(experience.records):
+                    self._learner_thread.submit(self._look_ahead, experience)
 
     def lesson_changed(self) -> None:
         self.trainer.note_new_lesson()
@@ -122,9 +127,9 @@ class TrainedBehavior(Behavior):
     def editor_left(self) -> None:
         self._export_wanted = True
 
-    def start_update(self, learner_thread: Executor, threads: int, spare_threads: int) -> Future[Updated]:
+    def start_update(self, threads: int, spare_threads: int) -> Future[Updated]:
         """With `spare_threads`, what the actor does not need may be learnt on those while the players run."""
-        step, self._spare_threads = self.step, spare_threads
+        step, self._spare_threads, self._looks_ahead = self.step, spare_threads, False
         self._weights_before_update = self.trainer.weights()
         work = [self.trainer.take()]  # in a list, so that the job can let go of it
 
@@ -133,10 +138,10 @@ class TrainedBehavior(Behavior):
             with self._timers.timing(f"{self.name}.update"):
                 return self._learner.update(work.pop(), step, may_defer=spare_threads > 0), self._learner.acting_model()
 
-        self.update = learner_thread.submit(update)
+        self.update = self._learner_thread.submit(update)
         return self.update
 
-    def publish(self, learner_thread: Executor) -> Future[Updated] | None:
+    def publish(self) -> Future[Updated] | None:
         """Sends the weights of the update that has ended to the collectors, or raises what it raised.
 
         Returns the job for the steps that the update deferred, if there are any.
@@ -154,13 +159,20 @@ class TrainedBehavior(Behavior):
             self._teams.publish(model, self.trainer.version)
         if self._catching_up:
             self._weights_before_update = self.trainer.weights()
-            self.update = learner_thread.submit(self._catch_up, self.step)
+            self.update = self._learner_thread.submit(self._catch_up, self.step)
+            self._looks_ahead = True
         return self.update
 
     def _catch_up(self, step: int) -> Updated:
         _use_threads(self._spare_threads)
         with self._timers.timing(f"{self.name}.catch_up"):
             return self._learner.catch_up(step), None
+
+    def _look_ahead(self, experience: Experience) -> None:
+        """Leaves the work to the update, which has more threads, once that is due. So it does after an error."""
+        if self._looks_ahead and not self.trainer.due(self.step):
+            with self._timers.timing(f"{self.name}.look_ahead"):
+                self.trainer.look_ahead(experience)
 
     def save_if_due(self) -> None:
         """Saves at each `checkpoint_interval`, every ten minutes, and when Play is stopped. It only warns of errors."""

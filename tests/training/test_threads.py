@@ -91,6 +91,6 @@ def test_a_critic_is_deferred_only_to_idle_cores_that_finish_it_in_time(
     machine, counts = Machine(monkeypatch, **given), []
     for _ in range(2):
         machine.run(collecting_s, others=players_take, players_wait=False, own=0)
-        counts.append(machine.threads.spare(8))
+        counts.append(machine.threads.spare(8, 0.5))
         machine.run(2, others=0, players_wait=True)
     assert counts == [0, count]

@@ -35,17 +35,17 @@ def test_gae_stops_at_a_cut_and_bootstraps_there():
 
 def test_ppo_clips_only_what_would_gain_and_leaves_out_padding():
     """Ratios of 2 and 0.5 meet advantages of 1 and -1. They gain 1.2, 0.5, -2 and -0.8. The last row is padding."""
-    found = maths.losses(
+    real = tensor([1.0, 1, 1, 1, 0])
+    found = maths.actor_losses(
         Evaluation(tensor([2, 0.5, 2, 0.5, 1]).log()[:, None], entropy=tensor([1.0, 2, 3, 2, 99])),
-        values=torch.zeros(5, 1),
         anchor_log_probs=torch.zeros(5, 1),
         advantage=tensor([1.0, 1, -1, -1, 99])[:, None],
-        returns=tensor([1.0, -1, 3, 1, 99])[:, None],
-        real=tensor([1.0, 1, 1, 1, 0]),
+        real=real,
         epsilon=0.2,
         beta=0.1,
     )
-    assert [loss.item() for loss in found] == on_paper([1.1 / 4, 12 / 4, 1.1 / 4 + 0.5 * 3 - 0.1 * 2])
+    value = maths.value_loss(torch.zeros(5, 1), tensor([1.0, -1, 3, 1, 99])[:, None], real)
+    assert [loss.item() for loss in (*found, value)] == on_paper([1.1 / 4, 1.1 / 4 - 0.1 * 2, 12 / 4])
 
 
 @pytest.mark.parametrize("kind", ["ppo", "poca"])

@@ -30,7 +30,7 @@ class RewardSignal(ABC):
     ignores_done = False  # whether the value is bootstrapped past the end of an episode
     needs_next_obs = False
     learns = False
-    draws_numbers = False  # whether its gradient step uses torch's generator, so that its place in an update matters
+    rewards_change_it = False  # whether `reward` alters the signal, so that the time of a call matters
 
     def __init__(self, settings: RewardSignalSettings) -> None:
         self.gamma = settings.gamma

@@ -70,8 +70,6 @@ class Discriminator(nn.Module):
 
 
 class GAIL(LearnedSignal):
-    draws_numbers = True
-
     def __init__(self, spec: BehaviorSpec, settings: GAILSettings, experts: ExpertRows, device: torch.device) -> None:
         self.network = Discriminator(spec, settings)
         super().__init__(settings, self.network, settings.learning_rate, device)

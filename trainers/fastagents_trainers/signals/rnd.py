@@ -15,6 +15,7 @@ class RND(LearnedSignal):
         self.target = signal_body(spec, settings).requires_grad_(False).to(device)
         self.predictor = signal_body(spec, settings)
         super().__init__(settings, self.predictor, settings.learning_rate, device)
+        self.rewards_change_it = settings.network_settings.normalize
 
     @torch.no_grad()
     def reward(self, batch: SignalBatch) -> Tensor:

@@ -11,8 +11,9 @@ from torch.testing import assert_close
 from fake_graphs import HYBRID, MEMORY, FakeRecorder, train, trainer_of
 from fastagents_trainers.algorithms.base.smoothness import Pairs, action_changes, shares
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
-from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates
+from fastagents_trainers.algorithms.on_policy.update_step import Rates
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
+from fastagents_trainers.algorithms.ppo.update_step import EagerStep
 from fastagents_trainers.data.assembly import Assembler
 from fastagents_trainers.devices import capture
 from fastagents_trainers.export import steady

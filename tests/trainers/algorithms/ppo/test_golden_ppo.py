@@ -10,8 +10,9 @@ from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
-from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Targets
+from fastagents_trainers.algorithms.on_policy.update_step import Targets
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.update_step import EagerStep
 from fastagents_trainers.data.assembly import Assembler
 from golden_cases import GOLDEN, PPO_CASES, load_case
 from made_records import make_records

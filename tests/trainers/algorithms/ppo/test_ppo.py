@@ -12,11 +12,11 @@ from fastagents_trainers.algorithms.base.trainer import Setup
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
-from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates, evaluate
+from fastagents_trainers.algorithms.on_policy.update_step import Rates, evaluate
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
-from fastagents_trainers.algorithms.ppo.separate import SeparateStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
 from fastagents_trainers.algorithms.ppo.trainer import PPOTrainer
+from fastagents_trainers.algorithms.ppo.update_step import EagerStep
 from fastagents_trainers.data.assembly import Assembler
 from fastagents_trainers.fused import WideStack
 from fastagents_trainers.settings import (
@@ -111,19 +111,17 @@ def test_the_fused_step_has_the_gradients_and_the_effect_of_the_eager_one(
             assert_close(parameter, reference, rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize(("threads", "smoothness"), [(1, 0), (2, 0), (2, 0.5)])
-def test_with_every_sensor_the_separate_steps_are_the_eager_one(threads, smoothness):
-    def trained(eager):
+@pytest.mark.parametrize("smoothness", [0, 0.5])
+def test_with_every_sensor_two_threads_end_where_one_does(smoothness):
+    def trained(threads):
         torch.manual_seed(0)
         trainer = fake_graphs.trainer_of("ppo_sensors")
         trainer.smoothness = smoothness
-        assert isinstance(trainer.update_step, SeparateStep)
-        if eager:
-            trainer.update_step = EagerStep(trainer.actor, trainer.critic, trainer.optimizer, smoothness)
-        torch.set_num_threads(1 if eager else threads)
+        assert isinstance(trainer.update_step, EagerStep)
+        torch.set_num_threads(threads)
         return fake_graphs.train(trainer, 1), trainer.networks.state_dict()
 
-    assert_close(trained(False), trained(True), rtol=1e-3, atol=1e-4)
+    assert_close(trained(2), trained(1), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("threads", [2, 3])

@@ -49,6 +49,7 @@ class Trainer(ABC, Generic[Work]):
     trains_groups: ClassVar[bool] = False
     learns_after_last_step: ClassVar[bool] = False  # whether it gets the delivery that passes max_steps, and `due`
     deliveries_per_update: ClassVar[int] = 16  # fewer cost less, and make an update come later
+    deferrable_share: ClassVar[float] = 0.5  # of an update's CPU time, roughly
     live_hyperparameters: ClassVar[tuple[str, ...]] = ()  # those that `reconfigure` can change
     actor: Actor
     action_scale: ClassVar[float] = 1.0  # the policy's action for which Unity gets 1
@@ -79,6 +80,12 @@ class Trainer(ABC, Generic[Work]):
 
     @abstractmethod
     def add(self, experience: Experience) -> None: ...
+
+    def look_ahead(self, experience: Experience) -> None:
+        """Does work of the next update on a delivery that has records. It may be left out, and changes no result.
+
+        It runs on the learner's thread between updates, and never while steps are deferred.
+        """
 
     @abstractmethod
     def due(self, step: int) -> bool:

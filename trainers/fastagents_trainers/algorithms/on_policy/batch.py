@@ -12,11 +12,24 @@ from torch import Tensor
 
 from fastagents_trainers.algorithms.base.smoothness import Pairs, shares
 from fastagents_trainers.algorithms.on_policy.rollout import Rollout
+from fastagents_trainers.data.experience import Records
 from fastagents_trainers.devices.upload import upload
 from fastagents_trainers.signals import SignalBatch
 
 _NUMBERS_PER_PASS = 2**22  # of input, in a pass without gradients
 _ROWS_PER_PASS = 2048
+
+
+def rows_per_pass(records: Records) -> int:
+    row_size = sum(sensor[0].size for sensor in records.obs)
+    return min(_ROWS_PER_PASS, max(1, int(_NUMBERS_PER_PASS // row_size)))
+
+
+def observation_passes(records: Records, device: torch.device) -> Iterator[list[Tensor]]:
+    """Yields copies of the observations of a delivery, a few at a time."""
+    rows = rows_per_pass(records)
+    for start in range(0, len(records), rows):
+        yield [torch.tensor(sensor[start : start + rows], device=device) for sensor in records.obs]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +68,7 @@ class RolloutBatch:
         self.real = self.tensor(rollout.real.astype(np.float32)) if self.padding else None
         first_records = steps.record[rollout.sequences[:, 0]]
         self.memory = self.tensor(records.memory[first_records]) if records.memory.shape[1] else None
-        row_size = sum(sensor[0].size for sensor in records.obs)
-        self.rows_per_pass = min(_ROWS_PER_PASS, max(1, _NUMBERS_PER_PASS // row_size))
+        self.rows_per_pass = rows_per_pass(records)
 
     def __len__(self) -> int:
         return len(self.record)
@@ -84,10 +96,9 @@ class RolloutBatch:
             None if self.memory is None else self.memory.index_select(0, sequences),
         )
 
-    def step_passes(self) -> Iterator[Inputs]:
-        """Yields all steps in order, a few at a time, for networks without memory."""
-        for steps in torch.arange(len(self), device=self.device).split(self.rows_per_pass):
-            yield self._inputs(steps, None, None)
+    def single_steps(self, steps: Tensor) -> Inputs:
+        """Returns these steps for networks without memory."""
+        return self._inputs(steps, None, None)
 
     def for_signals(self, inputs: Inputs, *, with_next: bool) -> SignalBatch:
         return SignalBatch(

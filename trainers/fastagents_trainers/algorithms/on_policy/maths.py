@@ -1,6 +1,6 @@
 """States PPO's formulas as plain functions of tensors. Faster paths are tested against these."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,15 +12,6 @@ POLICY_LOSS, VALUE_LOSS = "Losses/Policy Loss", "Losses/Value Loss"
 EPSILON_FLOOR, BETA_FLOOR = 0.1, 1e-5
 LARGEST_IMPORTANCE = 2.0
 VALUE_WEIGHT = 0.5
-
-
-class Losses(NamedTuple):
-    policy: Tensor
-    value: Tensor
-    total: Tensor
-
-    def tagged(self) -> dict[str, Tensor]:
-        return {POLICY_LOSS: self.policy.detach(), VALUE_LOSS: self.value.detach()}
 
 
 def discounted_sums(terms: Tensor, decay: Tensor, longest: int) -> Tensor:
@@ -91,19 +82,3 @@ def actor_losses(
 def value_loss(values: Tensor, returns: Tensor, real: Tensor | None) -> Tensor:
     """It has no clip: ML-Agents' never acts, and configs are tuned without it."""
     return mean_of_real((returns - values).square(), real)
-
-
-def losses(
-    evaluation: Evaluation,
-    values: Tensor,
-    *,
-    anchor_log_probs: Tensor,
-    advantage: Tensor,
-    returns: Tensor,
-    real: Tensor | None,
-    epsilon: float | Tensor,
-    beta: float | Tensor,
-) -> Losses:
-    policy, with_entropy = actor_losses(evaluation, anchor_log_probs, advantage, real, epsilon, beta)
-    value = value_loss(values, returns, real)
-    return Losses(policy, value, with_entropy + VALUE_WEIGHT * value)

@@ -1,7 +1,7 @@
 """Turns a full buffer into new weights for PPO and POCA, which differ in their critics."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import ClassVar
 
@@ -63,6 +63,9 @@ class OnPolicyTrainer(Trainer[Rollout]):
 
     def add(self, experience: Experience) -> None:
         self._buffer.add(experience)
+
+    def look_ahead(self, experience: Experience) -> None:
+        self._rewards.look_ahead(experience)
 
     def due(self, step: int) -> bool:
         return self._buffer.full
@@ -159,20 +162,24 @@ class OnPolicyTrainer(Trainer[Rollout]):
         return {f"Policy/{name.capitalize()} {title}": [mean] for name, mean in means}
 
     def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
-        steps = partial(self.update_step.steps, batch, targets, rates)
-        return self._take_steps(batch, self._shuffled(batch), steps, with_signals=True)
+        """Critic and signals have fixed targets, so their steps give the same weights after the actor's as beside."""
+        epochs, steps = self._shuffled(batch), partial(self.update_step.steps, batch, targets, rates)
+        if not (self.may_defer and self.update_step.is_separable):
+            return self._take_steps(batch, epochs, steps, with_signals=True)
+        self.deferred = partial(self._take_steps, batch, epochs, partial(steps, only="critic"), with_signals=True)
+        return self._take_steps(batch, epochs, partial(steps, only="actor"), with_signals=False)
 
-    def _shuffled(self, batch: RolloutBatch) -> Iterator[Tensor]:
-        """Yields each epoch's minibatches, as rows of sequence indices."""
+    def _shuffled(self, batch: RolloutBatch) -> list[Tensor]:
+        """Returns each epoch's minibatches, as rows of sequence indices. All are drawn before GAIL draws anything."""
         size = max(1, self.hyper.batch_size // batch.sequence_length)
         count = len(batch.sequences)
-        for _ in range(self.hyper.num_epoch):
-            yield torch.randperm(count, device=batch.device)[: count // size * size].view(-1, size)
+        orders = [torch.randperm(count, device=batch.device) for _ in range(self.hyper.num_epoch)]
+        return [order[: count // size * size].view(-1, size) for order in orders]
 
     def _take_steps(
         self,
         batch: RolloutBatch,
-        epochs: Iterable[Tensor],
+        epochs: list[Tensor],
         steps: Callable[[Tensor], Iterator[Tagged]],
         *,
         with_signals: bool,

@@ -1,18 +1,23 @@
-"""Takes one epoch of gradient steps. The eager form here works for every network and is the reference for others."""
+"""Defines an epoch of gradient steps, and what PPO and POCA share in taking them through autograd."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import repeat
+from typing import Any, Literal, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Adam
 
 from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ADVANTAGES, Pairs, action_changes
 from fastagents_trainers.algorithms.on_policy import maths
 from fastagents_trainers.algorithms.on_policy.batch import Inputs, RolloutBatch
-from fastagents_trainers.devices.capture import Captured
-from fastagents_trainers.networks import Actor, Critic, Evaluation, SharedActorCritic
+from fastagents_trainers.devices.capture import Captured, captures
+from fastagents_trainers.networks import Actor, Evaluation
 from fastagents_trainers.networks.optimizer import set_rate
+
+Tagged = dict[str, Tensor]  # scalars by TensorBoard tag
+Part = Literal["actor", "critic"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,18 +45,22 @@ class Rates:
     epsilon: float
     beta: float
 
-    def apply(self, optimizer: Adam, epsilon: Tensor, beta: Tensor) -> None:
-        """Writes the rates in place, where a captured step goes on reading them."""
-        set_rate(optimizer, self.learning_rate)
-        epsilon.fill_(self.epsilon)
-        beta.fill_(self.beta)
 
-
-Tagged = dict[str, Tensor]  # scalars by TensorBoard tag
+@dataclass(frozen=True, slots=True)
+class Minibatch:
+    inputs: Inputs
+    targets: Targets
+    length: int  # of a sequence
+    pairs: Pairs | None  # for the price of changing the action
+    context: Any  # what the critic sees in place of the agent's own observations, if anything
 
 
 class UpdateStep(Protocol):
-    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
+    is_separable: bool  # whether `only` may be given
+
+    def steps(
+        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor, only: Part | None = None
+    ) -> Iterator[Tagged]:
         """Takes one step for each row of sequence indices, and yields its losses by TensorBoard tag."""
 
 
@@ -61,55 +70,71 @@ def evaluate(actor: Actor, inputs: Inputs, sequence_length: int) -> Evaluation:
     )
 
 
-def minibatch_losses(
-    evaluation: Evaluation, values: Tensor, inputs: Inputs, rows: Targets, epsilon: float | Tensor, beta: float | Tensor
-) -> maths.Losses:
-    """Returns the losses of the minibatch whose `rows` come from `Targets.of`."""
-    return maths.losses(
-        evaluation,
-        values,
-        anchor_log_probs=rows.anchor_log_probs,
-        advantage=rows.advantage,
-        returns=rows.returns,
-        real=inputs.real,
-        epsilon=epsilon,
-        beta=beta,
-    )
+class AutogradStep(ABC):
+    """On CUDA each step is a captured graph, and only gathering rows stays outside.
 
+    A method that is given `losses` adds to them what TensorBoard shows, and returns what is minimised.
+    """
 
-def with_smoothness(loss: Tensor, actor: Actor, pairs: Pairs | None, smoothness: float) -> Tensor:
-    """Adds the price of changing the action, as a mean over its components, like the policy loss."""
-    return loss if pairs is None else loss + smoothness * PRICE_IN_ADVANTAGES * action_changes(actor, pairs).mean()
-
-
-class EagerStep:
-    """Takes PPO's steps through autograd. On CUDA each is a captured graph, and only gathering rows stays outside."""
-
-    def __init__(
-        self, actor: Actor, critic: Critic | SharedActorCritic, optimizer: Adam, smoothness: float = 0
-    ) -> None:
-        self._actor, self._critic, self._optimizer, self._smoothness = actor, critic, optimizer, smoothness
+    def __init__(self, actor: Actor, critic: nn.Module, optimizer: Adam, smoothness: float, name: str) -> None:
+        self._actor, self._optimizer, self._smoothness = actor, optimizer, smoothness
         self._epsilon, self._beta = (actor.version_number.new_zeros(()) for _ in range(2))
-        self._step = Captured(self._gradient_step, self._beta.device, "PPO's gradient step")
+        device = self._beta.device
+        self.is_separable = critic is not actor and device.type == "cpu" and not captures(device)
+        self._step = Captured(self._gradient_step, device, name)
 
-    def steps(self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor) -> Iterator[Tagged]:
-        rates.apply(self._optimizer, self._epsilon, self._beta)
-        for sequences in minibatches:
+    def steps(
+        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor, only: Part | None = None
+    ) -> Iterator[Tagged]:
+        set_rate(self._optimizer, rates.learning_rate)
+        self._epsilon.fill_(rates.epsilon)  # in place, where a captured step goes on reading it
+        self._beta.fill_(rates.beta)
+        contexts = repeat(None) if only == "actor" else self._contexts(batch, minibatches)
+        for sequences, context in zip(minibatches, contexts, strict=False):
             inputs = batch.inputs(sequences)
-            pairs = batch.pairs(inputs) if self._smoothness else None
-            yield self._step(inputs, targets.of(inputs.steps, sequences), pairs, batch.sequence_length)
+            pairs = batch.pairs(inputs) if self._smoothness and only != "critic" else None
+            rows = targets.of(inputs.steps, sequences)
+            yield self._step(Minibatch(inputs, rows, batch.sequence_length, pairs, context), only)
 
-    def _gradient_step(self, inputs: Inputs, rows: Targets, pairs: Pairs | None, length: int) -> Tagged:
+    def _contexts(self, batch: RolloutBatch, minibatches: Tensor) -> Iterator[Any]:
+        return repeat(None)
+
+    def _gradient_step(self, minibatch: Minibatch, only: Part | None) -> Tagged:
+        """Adam passes over the network that `only` leaves out, since that has no gradient."""
         self._optimizer.zero_grad()
-        outputs = self._forward(inputs, rows.critic_memory, length)
-        losses = minibatch_losses(*outputs, inputs, rows, self._epsilon, self._beta)
-        with_smoothness(losses.total, self._actor, pairs, self._smoothness).backward()
+        backward = {"actor": self._backward_actor, "critic": self._backward_critic, None: self._backward_both}[only]
+        losses = backward(minibatch)
         self._optimizer.step()
-        return losses.tagged()
+        return losses
 
-    def _forward(self, inputs: Inputs, critic_memory: Tensor | None, length: int) -> tuple[Evaluation, Tensor]:
-        if isinstance(self._critic, SharedActorCritic):
-            return self._critic.evaluate_with_values(
-                inputs.obs, inputs.action_mask, inputs.continuous, inputs.discrete, inputs.memory, length
-            )
-        return evaluate(self._actor, inputs, length), self._critic.values(inputs.obs, critic_memory, length)[0]
+    def _backward_both(self, minibatch: Minibatch) -> Tagged:
+        return self._backward_actor(minibatch) | self._backward_critic(minibatch)
+
+    def _backward_actor(self, minibatch: Minibatch) -> Tagged:
+        losses = Tagged()
+        self._actor_loss(minibatch, evaluate(self._actor, minibatch.inputs, minibatch.length), losses).backward()
+        return losses
+
+    def _backward_critic(self, minibatch: Minibatch) -> Tagged:
+        losses = Tagged()
+        self._critic_loss(minibatch, losses).backward()
+        return losses
+
+    def _actor_loss(self, minibatch: Minibatch, evaluation: Evaluation, losses: Tagged) -> Tensor:
+        """The price of changing the action is a mean over its components, like the policy loss."""
+        rows, real = minibatch.targets, minibatch.inputs.real
+        policy, total = maths.actor_losses(
+            evaluation, rows.anchor_log_probs, rows.advantage, real, self._epsilon, self._beta
+        )
+        losses[maths.POLICY_LOSS] = policy.detach()
+        if minibatch.pairs is None:
+            return total
+        return total + self._smoothness * PRICE_IN_ADVANTAGES * action_changes(self._actor, minibatch.pairs).mean()
+
+    @abstractmethod
+    def _critic_loss(self, minibatch: Minibatch, losses: Tagged) -> Tensor: ...
+
+    def _value_loss(self, minibatch: Minibatch, values: Tensor, losses: Tagged) -> Tensor:
+        error = maths.value_loss(values, minibatch.targets.returns, minibatch.inputs.real)
+        losses[maths.VALUE_LOSS] = error.detach()
+        return maths.VALUE_WEIGHT * error

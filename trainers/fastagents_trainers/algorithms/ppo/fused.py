@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 from math import e, pi
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from fastagents_trainers.algorithms.base.fused_smoothness import FusedSmoothness
 from fastagents_trainers.algorithms.base.smoothness import PRICE_IN_ADVANTAGES, shares
 from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
 from fastagents_trainers.algorithms.on_policy.maths import POLICY_LOSS, VALUE_LOSS
-from fastagents_trainers.algorithms.on_policy.update_step import Rates, Tagged, Targets
+from fastagents_trainers.algorithms.on_policy.update_step import Part, Rates, Tagged, Targets
 from fastagents_trainers.fused import FlatAdam, RecurrentStack, stack_of
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 from fastagents_trainers.networks.continuous import EPSILON, LOG_ROOT_2PI
@@ -66,7 +66,8 @@ class FusedStep:
         else:
             self.actor = _Network(actor, action_heads, optimizer, sequences, length)
             self.critic = _Network(critic, value_heads, optimizer, sequences, length)
-        heads = action_heads + (value_heads if self.critic is self.actor else [])
+        self.is_separable = self.critic is not self.actor
+        heads = action_heads + ([] if self.is_separable else value_heads)
         self._smoothing = FusedSmoothness(actor, self.actor.adam, heads, sequences, length) if smoothness else None
         self._critic_thread = fused.CriticThread()
         self._size = self._gaussian.size if self._gaussian else 0
@@ -89,12 +90,7 @@ class FusedStep:
         return fused.can_fuse(actor.network_body, device, or_lstm=True)
 
     def steps(
-        self,
-        batch: RolloutBatch,
-        targets: Targets,
-        rates: Rates,
-        minibatches: Tensor,
-        only: Literal["actor", "critic"] | None = None,
+        self, batch: RolloutBatch, targets: Targets, rates: Rates, minibatches: Tensor, only: Part | None = None
     ) -> Iterator[Tagged]:
         """Takes an epoch's steps. It is gathered once, so that each minibatch is a slice in time order."""
         order = batch.sequences[minibatches].mT.flatten()
@@ -119,7 +115,7 @@ class FusedStep:
                     if network is self.actor:
                         torch.mul(self._gain(rates, output, some), -self._share, out=policy_losses[index])
                     if network is self.critic:
-                        error = output[:, -self._signals :] - some.returns
+                        error = output[:, -self._signals :] - some.returns  # `VALUE_WEIGHT` cancels the square's 2
                         torch.mul(error, some.weight, out=self._value_gradient).div_(error.numel())
                         torch.sum(error.mul_(self._value_gradient), (0, 1), out=value_losses[index])
                     network.stack.backward(network.gradient)
@@ -134,7 +130,7 @@ class FusedStep:
             yield from ({POLICY_LOSS: loss} for loss, _ in zip(policy_losses, acting, strict=True))
         elif only == "critic":
             yield from ({VALUE_LOSS: loss} for loss, _ in zip(value_losses, judging, strict=True))
-        elif self.critic is self.actor:
+        elif not self.is_separable:
             yield from (own for own, _ in zip(losses, acting, strict=True))
         elif torch.get_num_threads() == 1:
             yield from (own for own, _, _ in zip(losses, acting, judging, strict=True))

@@ -1,19 +1,20 @@
 """The PPO trainer has a critic that sees what its own agent sees."""
 
-from functools import cached_property, partial
-from itertools import tee
+from functools import cached_property
 
+import numpy as np
 import torch
 
-from fastagents_trainers.algorithms.base.trainer import Report, Setup
-from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch
+from fastagents_trainers.algorithms.base.trainer import Setup
+from fastagents_trainers.algorithms.on_policy.batch import RolloutBatch, observation_passes
+from fastagents_trainers.algorithms.on_policy.early import EarlyRows
 from fastagents_trainers.algorithms.on_policy.trainer import OnPolicyTrainer
-from fastagents_trainers.algorithms.on_policy.update_step import EagerStep, Rates, Targets, UpdateStep
+from fastagents_trainers.algorithms.on_policy.update_step import UpdateStep
 from fastagents_trainers.algorithms.on_policy.values import CriticMemory, Estimates
 from fastagents_trainers.algorithms.ppo.fused import FusedStep
-from fastagents_trainers.algorithms.ppo.separate import SeparateStep
 from fastagents_trainers.algorithms.ppo.settings import PPOHyperparameters
-from fastagents_trainers.devices.capture import captures
+from fastagents_trainers.algorithms.ppo.update_step import EagerStep
+from fastagents_trainers.data.experience import Experience
 from fastagents_trainers.networks import Actor, Critic, SharedActorCritic
 
 
@@ -32,6 +33,7 @@ class PPOTrainer(OnPolicyTrainer):
             actor, self.critic = Actor(spec, network).to(device), Critic(spec, network, names).to(device)
         super().__init__(setup, actor, self.critic)
         self._critic_memory = CriticMemory(self.critic.memory_size)
+        self._early_values = EarlyRows()
 
     @cached_property
     def update_step(self) -> UpdateStep:
@@ -40,25 +42,23 @@ class PPOTrainer(OnPolicyTrainer):
             length = memory.sequence_length if memory else 1
             sequences = max(1, self.hyper.batch_size // length)
             return FusedStep(self.actor, self.critic, self.optimizer, sequences, length, self.smoothness)
-        if isinstance(self.critic, Critic) and self.setup.device.type == "cpu" and not captures(self.setup.device):
-            return SeparateStep(self.actor, self.critic, self.optimizer, self.smoothness)
         return EagerStep(self.actor, self.critic, self.optimizer, self.smoothness)
 
-    def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
-        """A critic of its own has fixed targets, so its steps give the same weights after the actor's as beside."""
-        step = self.update_step
-        if not (self.may_defer and isinstance(step, FusedStep | SeparateStep) and self.critic is not self.actor):
-            return super()._epochs(batch, targets, rates)
-        now, later = tee(self._shuffled(batch))
-        steps = partial(step.steps, batch, targets, rates)
-        signals_now = any(signal.draws_numbers for signal in self.signals.values())
-        self.deferred = partial(
-            self._take_steps, batch, later, partial(steps, only="critic"), with_signals=not signals_now
-        )
-        return self._take_steps(batch, now, partial(steps, only="actor"), with_signals=signals_now)
+    @torch.no_grad()
+    def look_ahead(self, experience: Experience) -> None:
+        """A normaliser takes in the whole rollout before any value is computed, and a memory needs whole episodes."""
+        super().look_ahead(experience)
+        records = experience.records
+        is_normalized = self.setup.settings.network_settings.normalize and any(obs.ndim == 2 for obs in records.obs)
+        if not (is_normalized or self.critic.memory_size):
+            values = torch.cat([self.critic.values(obs)[0] for obs in observation_passes(records, self.setup.device)])
+            self._early_values.add(experience.first_serial + np.arange(len(records)), values)
 
     def _estimate(self, batch: RolloutBatch) -> Estimates:
-        if not self.critic.memory_size:
-            return Estimates(torch.cat([self.critic.values(obs)[0] for obs in batch.record_passes()]), None)
-        features = torch.cat([self.critic.features(obs) for obs in batch.record_passes()])
-        return Estimates(*self._critic_memory.values(batch, features, self.critic.values_from, len(self.signals)))
+        critic = self.critic
+        if not critic.memory_size:
+            serials = batch.rollout.serials
+            values = self._early_values.take(serials, batch, lambda some: critic.values(batch.observed(some))[0])
+            return Estimates(values, None)
+        features = torch.cat([critic.features(obs) for obs in batch.record_passes()])
+        return Estimates(*self._critic_memory.values(batch, features, critic.values_from, len(self.signals)))
