@@ -83,9 +83,9 @@ def test_an_overlapping_learner_shares_the_free_cores_with_its_players(monkeypat
 
 @pytest.mark.parametrize(
     ("given", "players_take", "collecting_s", "count"),
-    [({}, 2, 20, 6), ({}, 2, 1.2, 0), ({}, 7, 20, 1), ({}, 7.5, 20, 0), ({"seed": 1}, 2, 20, 0)],
+    [({}, 2, 20, 6), ({}, 2, 0.3, 0), ({}, 7, 6.9, 0), ({}, 7, 7.1, 1), ({}, 7.5, 20, 0), ({"seed": 1}, 2, 20, 0)],
 )
-def test_a_critic_is_deferred_only_to_idle_cores_that_finish_it_in_time(
+def test_a_critic_is_deferred_only_to_idle_cores_if_that_ends_it_sooner(
     monkeypatch, given, players_take, collecting_s, count
 ):
     machine, counts = Machine(monkeypatch, **given), []

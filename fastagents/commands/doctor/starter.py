@@ -9,6 +9,7 @@ import yaml
 from fastagents.commands.doctor.survey import SeenBehavior, Survey
 from fastagents.commands.doctor.wording import describe_behavior
 from fastagents.config.schema import SHIPPED
+from fastagents_trainers.algorithms.auto.settings import AutoHyperparameters
 from fastagents_trainers.settings.encoders import image_encoder
 
 _COMMENT_COLUMN = 38
@@ -37,7 +38,7 @@ def _settings(seen: SeenBehavior, opponents: float) -> Iterator[str]:
     yield from _on_policy(seen, opponents) if is_on_policy else _auto()
     yield _line(2, "reward_signals:")
     yield _line(3, "extrinsic:")
-    further = "" if is_on_policy else "; auto may raise 0.99 to 0.995"
+    further = "" if is_on_policy else f"; auto may raise 0.99 to {AutoHyperparameters.final_gamma}"
     yield _line(4, "gamma: 0.99", f"looks about 1 / (1 - gamma) decisions ahead{further}")
     if is_on_policy and not seen.rewarded:  # auto explores by itself
         yield _line(3, "# curiosity: {strength: 0.02}", "random play found no reward; this rewards exploring")

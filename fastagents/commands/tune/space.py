@@ -12,6 +12,7 @@ from fastagents.config.hints import did_you_mean
 from fastagents.config.node import Node
 from fastagents.config.options import Choices, SearchRange, SearchSpace
 from fastagents_comms.errors import UserError
+from fastagents_trainers.algorithms.auto.settings import RAISED_GAMMA
 from fastagents_trainers.settings import TrainerSettings
 
 Values = dict[str, Any]  # by the names of the search space
@@ -117,8 +118,9 @@ def _usual_space(behaviors: list[TrainerSettings], places: dict[str, Places]) ->
             "tau": SearchRange(2e-3, 3e-2),
             exploring: SearchRange(0.05, 1.0),
         }
-    if "gamma" in places and (gamma := _first_value(places["gamma"])):  # looks a third to twice as far ahead
-        furthest = 0.25 if settings.trainer_type == "auto" else 0.5  # auto may double the distance by itself
+    if "gamma" in places and (gamma := _first_value(places["gamma"])):  # looks from a third to twice as far ahead
+        is_raised = settings.trainer_type == "auto" and gamma == RAISED_GAMMA  # then twice as far is no other run
+        furthest = 0.25 if is_raised else 0.5
         gammas = {round(max(1 - (1 - gamma) * factor, gamma / 2), 6) for factor in (3, 1, furthest)}
         space["gamma"] = tuple(sorted(gammas))
     return space

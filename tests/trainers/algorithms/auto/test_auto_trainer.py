@@ -208,6 +208,14 @@ def test_continuous_actions_wait_for_an_episode_to_end_but_not_for_long(continuo
     assert caplog.text.count("starts to learn when an episode ends") == (learns_from > 2)
 
 
+def test_a_run_that_is_shorter_than_its_first_episode_still_learns():
+    spec = vector_spec(continuous=1)
+    trainer = make_trainer("auto", spec, PINNED, max_steps=140)
+    trainer.add(Assembler().add(make_records(80, spec, done=np.zeros(80, bool))))
+    trainer.update(trainer.take(), 79)
+    assert trainer.gradient_steps > 0
+
+
 def test_the_ends_in_demonstrations_say_nothing_of_the_game():
     shown = recording(SPEC, [torch.randn(30, 3)], torch.rand(30, 1), torch.full((30, 1), 2), np.arange(30) % 10 == 9)
     trainer = make_trainer("auto", SPEC, PINNED, demos={"play": replace(shown, reward=np.ones_like(shown.reward))})

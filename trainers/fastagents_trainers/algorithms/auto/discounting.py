@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from fastagents_trainers.algorithms.auto.settings import RAISED_GAMMA
 from fastagents_trainers.signals.base import RewardSignal
 
 logger = logging.getLogger(__name__)
 
-_FIRST_GAMMA = 0.99  # ML-Agents' default; a new actor learns faster with this than with a larger gamma
 _FULL_GAMMA_AT = 100_000  # steps
 
 
@@ -21,17 +21,17 @@ class Discounting:
     """
 
     def __init__(self, signals: Mapping[str, RewardSignal], final_gamma: float, device: torch.device) -> None:
-        moves = [name == "extrinsic" and signal.gamma == _FIRST_GAMMA for name, signal in signals.items()]
-        self._factors = torch.tensor([final_gamma / _FIRST_GAMMA if one else 1.0 for one in moves], device=device)
-        self._final_gamma = final_gamma if any(moves) else _FIRST_GAMMA
+        moves = [name == "extrinsic" and signal.gamma == RAISED_GAMMA for name, signal in signals.items()]
+        self._factors = torch.tensor([final_gamma / RAISED_GAMMA if one else 1.0 for one in moves], device=device)
+        self._final_gamma = final_gamma if any(moves) else RAISED_GAMMA
         self.ends_early = False
 
     def note_early_end(self) -> None:
-        if not self.ends_early and self._final_gamma != _FIRST_GAMMA:
+        if not self.ends_early and self._final_gamma != RAISED_GAMMA:
             logger.info(
                 "Episodes end before Max Step, so auto moves gamma from %g to %g. To stay at %g, write "
                 "trainer_type: auto in the config, with final_gamma: %g under hyperparameters.",
-                *(_FIRST_GAMMA, self._final_gamma, _FIRST_GAMMA, _FIRST_GAMMA),
+                *(RAISED_GAMMA, self._final_gamma, RAISED_GAMMA, RAISED_GAMMA),
             )
         self.ends_early = True
 
@@ -39,4 +39,4 @@ class Discounting:
         """Takes the signals' own discounts, [..., signals]. A large one is held down while the actor is young."""
         if self.ends_early:
             discount = discount * self._factors
-        return discount.clamp(max=_FIRST_GAMMA).lerp(discount, min(age / _FULL_GAMMA_AT, 1.0))
+        return discount.clamp(max=RAISED_GAMMA).lerp(discount, min(age / _FULL_GAMMA_AT, 1.0))

@@ -96,7 +96,9 @@ class AutoTrainer(ReplayTrainer):
 
     @property
     def warm_up_steps(self) -> int:
-        return min(_LONG_WARM_UP if self._is_trained or self._awaits_an_end else _WARM_UP, self.capacity)
+        """A new policy waits for an episode's end through half of the run at most, so that a short one learns too."""
+        for_an_end = min(_LONG_WARM_UP, self.setup.settings.max_steps // 2) if self._awaits_an_end else 0
+        return min(_LONG_WARM_UP if self._is_trained else max(_WARM_UP, for_an_end), self.capacity)
 
     @property
     def learning_rate(self) -> float:

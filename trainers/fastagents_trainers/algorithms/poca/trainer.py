@@ -19,7 +19,7 @@ from fastagents_trainers.networks import Actor
 
 class POCATrainer(OnPolicyTrainer):
     trains_groups = True
-    deferrable_share = 0.85
+    deferrable_share = 0.75
     adam_key = "Optimizer:adam"
     buffer_type = GroupBuffer
 
