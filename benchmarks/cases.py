@@ -13,20 +13,29 @@ class Case:
     changes: dict[str, Any] = field(default_factory=dict)  # laid over every behavior of the config, for both trainers
 
 
+def _until(steps: int) -> dict[str, Any]:
+    return {"max_steps": steps}
+
+
 SPEED = {
-    "ball": Case("ball", "ball"),
-    "car": Case("car", "ball"),
-    "walker": Case("walker", "walker"),
-    "editor": Case("car", "ball", players=1, step_ms=4),
-    "soccer": Case("soccer", "soccer"),
-    "camera": Case("quiz", "camera"),
+    "ball": Case("ball", "ball", changes=_until(150_000)),
+    "car": Case("car", "ball", changes=_until(200_000)),
+    "editor": Case("car", "ball", players=1, step_ms=4, changes=_until(60_000)),
+    "walker": Case("walker", "walker", changes=_until(130_000)),
+    "soccer": Case("soccer", "soccer", changes=_until(90_000)),
+    "camera": Case("quiz", "camera", changes=_until(12_000)),
     "camera-buffer": Case("quiz", "camera", changes={"hyperparameters": {"buffer_size": 10240}}),
     "memory": Case("memory", "memory"),
     "coop": Case("coop", "coop"),
-    "ball-sac": Case("ball-sac", "ball"),
+    "ball-sac": Case("ball-sac", "ball", changes=_until(60_000)),
 }
 
-LEARNING = {
+OTHERS = {
+    "walker-16": Case("walker", "walker", players=16, step_ms=40, changes=_until(130_000)),
+    "camera-slow": Case("quiz", "camera", step_ms=40, changes=_until(12_000)),
+    "coop-slow": Case("coop", "coop", step_ms=20, changes=_until(20_000)),
     "learn-ball-1": Case("ball", "ball", players=1),
     "learn-ball-16": Case("ball", "ball", players=16),
+    "learn-visual": Case("quiz", "visual"),
+    "learn-cheetah": Case("crawler", "cheetah", changes=_until(130_000)),
 }

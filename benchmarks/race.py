@@ -2,12 +2,14 @@
 
     python -m benchmarks.race [CASE ...]
 
-Each figure is the median over the seeds. Run it on an idle machine. The stand-in player, its harness and the installer
-of mlagents are in the folder `--shared`.
+Each figure is the median over the seeds. The trainers swap their order from seed to seed, because a machine's speed
+drifts. Run it on an idle machine. The stand-in player, its harness and the installer of mlagents are in the folder
+`--shared`.
 """
 
 import argparse
 import json
+import multiprocessing
 import shlex
 import subprocess
 import sys
@@ -21,7 +23,7 @@ from typing import Any
 import psutil
 import yaml
 
-from benchmarks.cases import LEARNING, SPEED, Case
+from benchmarks.cases import OTHERS, SPEED, Case
 from benchmarks.replying import delivered_per_s
 
 Result = dict[str, Any]
@@ -33,7 +35,7 @@ CAVEAT = (
     "An instant player flatters these ratios. In real runs Unity takes 25 to 67% of a one-player run, "
     "so training in the editor gains about 2x at most."
 )
-COLUMNS = ["Case", "Players", "Steps", "Their steps/s", "Our steps/s", "Ratio", "Share of the limit"]
+COLUMNS = ["Case", "Against", "Players", "Steps", "Their steps/s", "Our steps/s", "Ratio", "Share of the limit"]
 COLUMNS += [*(f"{name}, theirs / ours" for name in ("CPU s", "Peak MB", "Mean of the return curve")), "Stolen"]
 _REPLYING_S = 5
 
@@ -76,6 +78,22 @@ def race(trainer: list[str], case: Case, seed: int, shared: Path) -> Result:
     return result | {"max_steps": steps}
 
 
+def race_all(trainers: list[list[str]], case: Case, seeds: list[int], shared: Path) -> list[list[Result]]:
+    """Returns each trainer's results, by seed."""
+    results: list[list[Result]] = [[] for _ in trainers]
+    for number, seed in enumerate(seeds):
+        for trainer, own in list(zip(trainers, results, strict=True))[:: -1 if number % 2 else 1]:
+            own.append(race(trainer, case, seed, shared))
+    return results
+
+
+def spin() -> None:
+    """Keeps a core busy for as long as the benchmark lives."""
+    parent = multiprocessing.parent_process()
+    while parent and parent.is_alive():
+        sum(range(1_000_000))
+
+
 def curve_mean(result: Result) -> float:
     return fmean(value for task in result["tasks"].values() for value in task["return"] if value is not None)
 
@@ -87,14 +105,15 @@ def limit(case: Case, shared: Path) -> float:
     return delivered_per_s([*player, *arguments], case.players, _REPLYING_S, None)
 
 
-def row(name: str, case: Case, theirs: list[Result], ours: list[Result], most: float) -> list[str]:
+def row(name: str, rival: list[str], case: Case, theirs: list[Result], ours: list[Result], most: float) -> list[str]:
     def medians(key: str) -> list[float]:
         return [median(result[key] for result in results) for results in (theirs, ours)]
 
     slow, fast = medians("steps_per_s")
     ratio = median(our["steps_per_s"] / their["steps_per_s"] for their, our in zip(theirs, ours, strict=True))
     players = f"{case.players} at {case.step_ms:g} ms" if case.step_ms else str(case.players)
-    cells = [f"`{name}`", players, f"{ours[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}", f"{ratio:.2f}x"]
+    cells = [f"`{name}`", " ".join([Path(rival[0]).name, *rival[1:]]), players]
+    cells += [f"{ours[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}", f"{ratio:.2f}x"]
     cells += [f"{fast / most:.0%}", *(" / ".join(f"{v:,.0f}" for v in medians(key)) for key in ("cpu_s", "peak_mb"))]
     cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (theirs, ours)))
     return [*cells, " / ".join(f"{share:.0%}" for share in medians("stolen"))]
@@ -114,29 +133,40 @@ def find_mlagents(folder: Path, shared: Path) -> Path:
 
 
 def main() -> None:
-    cases = SPEED | LEARNING
+    cases = SPEED | OTHERS
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; default: all but learn-*")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; default: the table's")
     parser.add_argument("--shared", type=Path, default=SHARED)
     parser.add_argument("--mlagents", type=Path, default=MLAGENTS, help="its environment, installed if absent")
     parser.add_argument("--steps", type=int, help="shorten both trainers' runs to this max_steps")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--against", type=shlex.split, metavar="COMMAND", help="race this, such as an earlier release")
+    parser.add_argument(
+        "--against",
+        type=shlex.split,
+        action="append",
+        metavar="COMMAND",
+        help="race this instead, such as an earlier release; give it again for a row against each",
+    )
+    parser.add_argument("--busy", type=int, default=0, metavar="N", help="run N busy loops beside every trainer")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for ours, as --flags='--precision float32'")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
         parser.error(f"there is no case {', '.join(unknown)}")
     find_player(parser, options.shared)
-    trainers = options.against or [str(find_mlagents(options.mlagents, options.shared))], [*OURS, *options.flags]
+    rivals = options.against or [[str(find_mlagents(options.mlagents, options.shared))]]
+    trainers = [rivals[0], [*OURS, *options.flags], *rivals[1:]]
+    for _ in range(options.busy):
+        multiprocessing.get_context("spawn").Process(target=spin, daemon=True).start()
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS), flush=True)
     for name in options.cases or SPEED:
         case = cases[name]
         if options.steps:
             case = replace(case, changes=case.changes | {"max_steps": options.steps})
-        pairs = [[race(each, case, seed, options.shared) for each in trainers] for seed in options.seeds]
-        theirs, ours = map(list, zip(*pairs, strict=True))
-        print("|", " | ".join(row(name, case, theirs, ours, limit(case, options.shared))), "|", flush=True)
+        first, ours, *others = race_all(trainers, case, options.seeds, options.shared)
+        most = limit(case, options.shared)
+        for rival, theirs in zip(rivals, [first, *others], strict=True):
+            print("|", " | ".join(row(name, rival, case, theirs, ours, most)), "|", flush=True)
     print(f"\n{CAVEAT}")
 
 

@@ -1,6 +1,7 @@
 """Measures what players deliver to a trainer that only replies. Each has a process of its own to answer it."""
 
 import multiprocessing
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+from fastagents.collection.transport import ONE_THREAD
 from fastagents.envs import StatsSideChannel
 from fastagents.envs.game import Game
 from fastagents.envs.launching import EnvOptions
@@ -29,6 +31,7 @@ def delivered_per_s(command: Sequence[str], players: int, seconds: float, base_p
 
 
 def _reply(options: EnvOptions, together: threading.Barrier, seconds: float) -> float:
+    os.environ.update(ONE_THREAD)  # as the players of a run have it
     try:
         with closing(Game(replace(options, side_channels=[StatsSideChannel()]))) as game:
             game.reset()
