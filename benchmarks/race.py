@@ -3,7 +3,7 @@
     python -m benchmarks.race [CASE ...]
 
 Each figure is the median over the seeds. The trainers swap their order from seed to seed, because a machine's speed
-drifts. Run it on an idle machine. The stand-in player, its harness and the installer of mlagents are in the folder
+drifts. Close other programs first. The stand-in player, its harness and the installer of mlagents are in the folder
 `--shared`.
 """
 
@@ -112,7 +112,7 @@ def row(name: str, rival: list[str], case: Case, theirs: list[Result], ours: lis
     slow, fast = medians("steps_per_s")
     ratio = median(our["steps_per_s"] / their["steps_per_s"] for their, our in zip(theirs, ours, strict=True))
     players = f"{case.players} at {case.step_ms:g} ms" if case.step_ms else str(case.players)
-    cells = [f"`{name}`", " ".join([Path(rival[0]).name, *rival[1:]]), players]
+    cells = [f"`{name}`", shlex.join(rival), players]
     cells += [f"{ours[0]['max_steps']:,}", f"{slow:,.0f}", f"{fast:,.0f}", f"{ratio:.2f}x"]
     cells += [f"{fast / most:.0%}", *(" / ".join(f"{v:,.0f}" for v in medians(key)) for key in ("cpu_s", "peak_mb"))]
     cells.append(" / ".join(f"{fmean(map(curve_mean, results)):.2f}" for results in (theirs, ours)))
@@ -147,7 +147,7 @@ def main() -> None:
         metavar="COMMAND",
         help="race this instead, such as an earlier release; give it again for a row against each",
     )
-    parser.add_argument("--busy", type=int, default=0, metavar="N", help="run N busy loops beside every trainer")
+    parser.add_argument("--busy", type=int, default=0, metavar="N", help="keep N cores busy, for the limit too")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for ours, as --flags='--precision float32'")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):

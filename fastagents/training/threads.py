@@ -43,8 +43,9 @@ class LearnerThreads:
     def spare(self, most: int, critics_share: float) -> int:
         """Returns the threads for a critic that learns while the players run, or 0 if they leave it too little.
 
-        It may outlast the collection, by less than it would have taken on the update's `most` threads. This is called
-        as a pause begins, and goes by the last pause and the collection after it.
+        It may outlast the collection by half of what it would take on the update's `most` threads: only half, because
+        beside the actor it uses those threads better. This goes by the last pause and the collection after it, and is
+        called as a pause begins.
         """
         self.note(players_wait=True)
         if self._must_repeat or len(self._spans_began) < _SPANS_KEPT or self._in_play.share is None:
@@ -52,7 +53,7 @@ class LearnerThreads:
         paused, resumed, now = self._spans_began
         threads = min(most, self._in_play.left_of(self._plan.most_torch_threads))
         critic_cpu_s = critics_share * (now.own_cpu_s - paused.own_cpu_s)
-        allowed_s = now.time_s - resumed.time_s + critic_cpu_s / most
+        allowed_s = now.time_s - resumed.time_s + critic_cpu_s / most / 2
         return threads if threads * allowed_s > critic_cpu_s else 0
 
     def while_players_wait(self, useful: int) -> int:

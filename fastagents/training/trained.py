@@ -1,6 +1,7 @@
 """A behavior that learns: when it updates, publishes and saves."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from fastagents_trainers.settings import TrainerSettings
 logger = logging.getLogger(__name__)
 
 AUTOSAVE_S = 600.0
+_MOST_LOOKS = 4  # that wait for the learner's thread, each of which keeps a delivery in memory
 
 Updated = tuple[Report, bytes | Weights | None]  # deferred steps bring no new model
 
@@ -51,7 +53,8 @@ class TrainedBehavior(Behavior):
         self.update: Future[Updated] | None = None  # from its start until `publish` has taken all of its results
         self._catching_up = False  # whether `update` is past the actor, which the players already have
         self._spare_threads = 0
-        self._looks_ahead = False  # from the start of deferred steps until the next update
+        self._is_ahead = False  # from the start of deferred steps until the next update
+        self._looks: deque[Future[None]] = deque()
         self._learner, self._learner_thread = learner, learner_thread
         self._timers = timers
         self._checkpointed = self.step
@@ -118,8 +121,7 @@ class TrainedBehavior(Behavior):
                 self._has_scored = self._has_acted
             if self.training or wants_last_steps:
                 self.trainer.add(experience)
-                if self._looks_ahead and len(experience.records):
-                    self._learner_thread.submit(self._look_ahead, experience)
+                self._start_look_ahead(experience)
 
     def lesson_changed(self) -> None:
         self.trainer.note_new_lesson()
@@ -129,7 +131,7 @@ class TrainedBehavior(Behavior):
 
     def start_update(self, threads: int, spare_threads: int) -> Future[Updated]:
         """With `spare_threads`, what the actor does not need may be learnt on those while the players run."""
-        step, self._spare_threads, self._looks_ahead = self.step, spare_threads, False
+        step, self._spare_threads, self._is_ahead = self.step, spare_threads, False
         self._weights_before_update = self.trainer.weights()
         work = [self.trainer.take()]  # in a list, so that the job can let go of it
 
@@ -160,7 +162,7 @@ class TrainedBehavior(Behavior):
         if self._catching_up:
             self._weights_before_update = self.trainer.weights()
             self.update = self._learner_thread.submit(self._catch_up, self.step)
-            self._looks_ahead = True
+            self._is_ahead = True
         return self.update
 
     def _catch_up(self, step: int) -> Updated:
@@ -168,9 +170,19 @@ class TrainedBehavior(Behavior):
         with self._timers.timing(f"{self.name}.catch_up"):
             return self._learner.catch_up(step), None
 
+    def _start_look_ahead(self, experience: Experience) -> None:
+        while self._looks and self._looks[0].done():
+            self._looks.popleft().result()  # raises what it raised
+        if self._may_look_ahead and len(experience.records) and len(self._looks) < _MOST_LOOKS:
+            self._looks.append(self._learner_thread.submit(self._look_ahead, experience))
+
+    @property
+    def _may_look_ahead(self) -> bool:
+        """An update that is due does the same work with more threads."""
+        return self._is_ahead and not self.trainer.due(self.step) and not self.trainer.stopping.is_set()
+
     def _look_ahead(self, experience: Experience) -> None:
-        """Leaves the work to the update, which has more threads, once that is due. So it does after an error."""
-        if self._looks_ahead and not self.trainer.due(self.step):
+        if self._may_look_ahead:
             with self._timers.timing(f"{self.name}.look_ahead"):
                 self.trainer.look_ahead(experience)
 

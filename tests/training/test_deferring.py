@@ -1,6 +1,7 @@
 """The critic learns after the actor is published and then judges steps as they arrive. Nothing else changes."""
 
 import itertools
+import signal
 from collections import Counter
 from dataclasses import replace
 
@@ -195,4 +196,21 @@ def test_players_collect_with_the_new_actor_while_the_critic_learns(bench, monke
     assert events == ["actor", "critic"] * max(5, len(events) // 2)
     assert set(looked_after) == {"critic"}
     assert run.mean_return() > 0.7
+    assert not run.logged("WARNING")
+
+
+def test_ctrl_c_while_the_players_collect_ends_the_run_cleanly(bench, monkeypatch):
+    look_ahead, versions = PPOTrainer.look_ahead, set()
+
+    def interrupting(trainer, experience):
+        if not versions:
+            signal.raise_signal(signal.SIGINT)
+        versions.add(trainer.version)
+        look_ahead(trainer, experience)
+
+    monkeypatch.setattr(LearnerThreads, "spare", lambda *_: 1)
+    monkeypatch.setattr(PPOTrainer, "look_ahead", interrupting)
+    settings = behavior(max_steps=10**7, hyperparameters={"buffer_size": 8192, "batch_size": 4096})
+    run = bench.learn({"behaviors": {"Pick": settings}}, "--num-envs", 2, scene="Pick")
+    assert versions == {1}
     assert not run.logged("WARNING")

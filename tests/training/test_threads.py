@@ -82,15 +82,26 @@ def test_an_overlapping_learner_shares_the_free_cores_with_its_players(monkeypat
 
 
 @pytest.mark.parametrize(
-    ("given", "players_take", "collecting_s", "count"),
-    [({}, 2, 20, 6), ({}, 2, 0.3, 0), ({}, 7, 6.9, 0), ({}, 7, 7.1, 1), ({}, 7.5, 20, 0), ({"seed": 1}, 2, 20, 0)],
+    ("given", "players_take", "collecting_s", "share", "count"),
+    [
+        ({}, 2, 20, 0.5, 6),
+        ({}, 2, 0.3, 0.5, 0),
+        ({}, 7, 7.4, 0.5, 0),
+        ({}, 7, 7.6, 0.5, 1),
+        ({}, 7, 7.6, 0.75, 0),
+        ({}, 7.5, 20, 0.5, 0),
+        ({}, 0, 0.45, 0.5, 0),
+        ({}, 0, 0.55, 0.5, 8),
+        ({"seed": 1}, 2, 20, 0.5, 0),
+    ],
 )
-def test_a_critic_is_deferred_only_to_idle_cores_if_that_ends_it_sooner(
-    monkeypatch, given, players_take, collecting_s, count
+def test_a_critic_is_deferred_only_to_idle_cores_that_end_it_sooner(
+    monkeypatch, given, players_take, collecting_s, share, count
 ):
     machine, counts = Machine(monkeypatch, **given), []
+    machine.run(1, others=players_take, players_wait=False, own=0)
     for _ in range(2):
         machine.run(collecting_s, others=players_take, players_wait=False, own=0)
-        counts.append(machine.threads.spare(8, 0.5))
+        counts.append(machine.threads.spare(8, share))
         machine.run(2, others=0, players_wait=True)
     assert counts == [0, count]

@@ -12,7 +12,7 @@ from fastagents.config.hints import did_you_mean
 from fastagents.config.node import Node
 from fastagents.config.options import Choices, SearchRange, SearchSpace
 from fastagents_comms.errors import UserError
-from fastagents_trainers.algorithms.auto.settings import RAISED_GAMMA
+from fastagents_trainers.algorithms.auto.settings import USUAL_GAMMA
 from fastagents_trainers.settings import TrainerSettings
 
 Values = dict[str, Any]  # by the names of the search space
@@ -119,7 +119,7 @@ def _usual_space(behaviors: list[TrainerSettings], places: dict[str, Places]) ->
             exploring: SearchRange(0.05, 1.0),
         }
     if "gamma" in places and (gamma := _first_value(places["gamma"])):  # looks from a third to twice as far ahead
-        is_raised = settings.trainer_type == "auto" and gamma == RAISED_GAMMA  # then twice as far is no other run
+        is_raised = settings.trainer_type == "auto" and gamma == USUAL_GAMMA  # auto doubles that distance itself
         furthest = 0.25 if is_raised else 0.5
         gammas = {round(max(1 - (1 - gamma) * factor, gamma / 2), 6) for factor in (3, 1, furthest)}
         space["gamma"] = tuple(sorted(gammas))

@@ -106,8 +106,5 @@ class Rewards:
         self.learn = Captured(self._gradient_step, device, "The reward signals' gradient step")
         self._totals: dict[int, Any] = {}  # of each unfinished episode, by signal
 
-    def _weighted(self, rows: SignalBatch) -> Tensor:
-        return torch.stack([signal.reward(rows) * signal.strength for signal in self._signals.values()], 1)
-
     def _gradient_step(self, rows: SignalBatch) -> dict[str, Tensor]:
         return {tag: loss.reshape(()) for signal in self.learning for tag, loss in signal.update(rows).items()}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from fastagents_trainers.algorithms.auto.settings import RAISED_GAMMA
+from fastagents_trainers.algorithms.auto.settings import USUAL_GAMMA
 from fastagents_trainers.signals.base import RewardSignal
 
 logger = logging.getLogger(__name__)
@@ -21,17 +21,17 @@ class Discounting:
     """
 
     def __init__(self, signals: Mapping[str, RewardSignal], final_gamma: float, device: torch.device) -> None:
-        moves = [name == "extrinsic" and signal.gamma == RAISED_GAMMA for name, signal in signals.items()]
-        self._factors = torch.tensor([final_gamma / RAISED_GAMMA if one else 1.0 for one in moves], device=device)
-        self._final_gamma = final_gamma if any(moves) else RAISED_GAMMA
+        moves = [name == "extrinsic" and signal.gamma == USUAL_GAMMA for name, signal in signals.items()]
+        self._factors = torch.tensor([final_gamma / USUAL_GAMMA if one else 1.0 for one in moves], device=device)
+        self._final_gamma = final_gamma if any(moves) else USUAL_GAMMA
         self.ends_early = False
 
     def note_early_end(self) -> None:
-        if not self.ends_early and self._final_gamma != RAISED_GAMMA:
+        if not self.ends_early and self._final_gamma != USUAL_GAMMA:
             logger.info(
                 "Episodes end before Max Step, so auto moves gamma from %g to %g. To stay at %g, write "
                 "trainer_type: auto in the config, with final_gamma: %g under hyperparameters.",
-                *(RAISED_GAMMA, self._final_gamma, RAISED_GAMMA, RAISED_GAMMA),
+                *(USUAL_GAMMA, self._final_gamma, USUAL_GAMMA, USUAL_GAMMA),
             )
         self.ends_early = True
 
@@ -39,4 +39,4 @@ class Discounting:
         """Takes the signals' own discounts, [..., signals]. A large one is held down while the actor is young."""
         if self.ends_early:
             discount = discount * self._factors
-        return discount.clamp(max=RAISED_GAMMA).lerp(discount, min(age / _FULL_GAMMA_AT, 1.0))
+        return discount.clamp(max=USUAL_GAMMA).lerp(discount, min(age / _FULL_GAMMA_AT, 1.0))

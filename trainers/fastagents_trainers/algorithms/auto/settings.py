@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # it imports numpy, which the help of a command should not wa
     from fastagents_comms.specs import BehaviorSpec
 
 NETWORK = NetworkSettings(normalize=True, goal_conditioning_type="none")
-RAISED_GAMMA = 0.99  # ML-Agents' default; a new actor learns faster with this than with a larger gamma
+USUAL_GAMMA = 0.99  # ML-Agents' default; a new actor learns faster with this than with a larger gamma
 _BATCH_WITH_ENCODERS = 64  # a row of images or entities costs many times a row of vectors
 _ON_POLICY_HORIZON = 256
 

@@ -84,7 +84,8 @@ class Trainer(ABC, Generic[Work]):
     def look_ahead(self, experience: Experience) -> None:
         """Does work of the next update on a delivery that has records. It may be left out, and changes no result.
 
-        It runs on the learner's thread between updates, and never while steps are deferred.
+        It runs on the learner's thread between updates, and never while steps are deferred. Meanwhile another thread
+        may call anything but `update`, so it must change nothing that they read.
         """
 
     @abstractmethod

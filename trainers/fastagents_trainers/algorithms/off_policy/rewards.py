@@ -17,7 +17,8 @@ _ROWS_PER_PASS = 256
 class ReplayRewards(Rewards):
     def compute_rewards(self, batch: ReplayBatch) -> Tensor:
         """Returns the rewards [rows, signals], times each signal's strength."""
-        return self._weighted(batch.for_signals())
+        rows = batch.for_signals()
+        return torch.stack([signal.reward(rows) * signal.strength for signal in self._signals.values()], 1)
 
     def discount(self, batch: ReplayBatch) -> Tensor:
         """Returns the weight [rows, signals] of the next observation's value."""

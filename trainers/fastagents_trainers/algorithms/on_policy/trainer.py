@@ -162,7 +162,7 @@ class OnPolicyTrainer(Trainer[Rollout]):
         return {f"Policy/{name.capitalize()} {title}": [mean] for name, mean in means}
 
     def _epochs(self, batch: RolloutBatch, targets: Targets, rates: Rates) -> Report:
-        """Critic and signals have fixed targets, so their steps give the same weights after the actor's as beside."""
+        """Critic and signals have fixed targets, so their steps may come after the actor's as well as beside them."""
         epochs, steps = self._shuffled(batch), partial(self.update_step.steps, batch, targets, rates)
         if not (self.may_defer and self.update_step.is_separable):
             return self._take_steps(batch, epochs, steps, with_signals=True)
