@@ -164,7 +164,7 @@ def main() -> None:
         if options.steps:
             case = replace(case, changes=case.changes | {"max_steps": options.steps})
         first, ours, *others = race_all(trainers, case, options.seeds, options.shared)
-        most = limit(case, options.shared)
+        most = median(limit(case, options.shared) for _ in options.seeds)
         for rival, theirs in zip(rivals, [first, *others], strict=True):
             print("|", " | ".join(row(name, rival, case, theirs, ours, most)), "|", flush=True)
     print(f"\n{CAVEAT}")
