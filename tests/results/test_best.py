@@ -72,8 +72,8 @@ def test_weights_that_never_played_are_not_the_best(bench, monkeypatch, ending):
                 assert trainer.stopping.wait(PATIENCE_S)
         return report
 
-    def finish_and_save(behavior, learner_thread):
-        deferred = finish(behavior, learner_thread)
+    def finish_and_save(behavior):
+        deferred = finish(behavior)
         assert deferred is None or deferred.result(PATIENCE_S)
         behavior.save(final=False)
         return deferred

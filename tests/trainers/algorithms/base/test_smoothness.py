@@ -131,6 +131,7 @@ def test_captured_updates_equal_eager_ones(case, monkeypatch, caplog):
 
 @pytest.fixture
 def quick_auto(monkeypatch):
+    monkeypatch.setattr("fastagents_trainers.algorithms.auto.trainer._WARM_UP", 50)
     monkeypatch.setattr("fastagents_trainers.algorithms.auto.trainer._LONG_WARM_UP", 50)
     monkeypatch.setattr("fastagents_trainers.devices.products.uses_bfloat16", lambda _: False)
 
