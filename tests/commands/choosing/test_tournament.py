@@ -34,7 +34,8 @@ def test_a_runs_checkpoints_are_rated_and_give_levels_and_a_win_table_in_the_rep
     (run / "configuration.yaml").write_text("{}")
     for step, chance in chances.items():
         write_cue_model(run / f"Duel/Duel-{step}.onnx" if step else run / "Duel.onnx", chance, inputs=4)
-    flags = "--json", "--save", "--games", 400, "--export-levels", "levels"
+    games = 1600  # replies race, so a seed does not fix the games, and with 400 the levels' intervals can touch
+    flags = "--json", "--save", "--games", games, "--export-levels", "levels"
     document = play("tournament", "run", *flags, scene="Duel", player=("--agents", 100)).document
 
     best, middle, worst = results = document["results"]
@@ -44,9 +45,11 @@ def test_a_runs_checkpoints_are_rated_and_give_levels_and_a_win_table_in_the_rep
     assert document["win_table"][2][1] == pytest.approx(true_score(0.34, 0.6), abs=0.07)
     easy, medium, hard = document["levels"]
     assert easy["high"] < medium["low"] and medium["high"] < hard["low"]
-    for level in (easy, medium, hard):
-        skill = hit_rate(Path(level["file"]).read_bytes())
-        assert level["win_rate"] == pytest.approx(true_score(skill, 0.99), abs=0.05)
+    floor = true_score(1 / 3, 0.99)
+    for level, share in (easy, 0.2), (medium, 0.5), (hard, 1):
+        truth = true_score(hit_rate(Path(level["file"]).read_bytes()), 0.99)
+        assert truth == pytest.approx(floor + share * (0.5 - floor), abs=0.06)
+        assert level["win_rate"] == pytest.approx(truth, abs=0.05)
 
     assert main(["report", "run"]) == 0
     (section,) = (one for one in content_of(Path("report.html"))["sections"] if one["title"].startswith("Tournament"))
