@@ -156,7 +156,7 @@ def test_the_editor_plays_every_model_after_one_press_of_play(game, monkeypatch,
     editor = [*player_command(), "--scene", "scenes:Pick", "--mlagents-port", str(port), "--wait", str(PATIENCE_S)]
     with subprocess.Popen(editor) as process:
         try:
-            assert main(["evaluate", *models, "--editor", "--json", "--seed", "1"]) == 0
+            assert main(["evaluate", *models, "--editor", "--json", "--seed", "1", "--episodes", "400"]) == 0
         finally:
             process.kill()
     means = [result["mean"] for result in json.loads(capsys.readouterr().out)["results"]]

@@ -59,9 +59,9 @@ def test_a_runs_checkpoints_are_rated_and_give_levels_and_a_win_table_in_the_rep
 
 
 def test_a_group_has_one_result_for_each_game(play):
-    played = play("tournament", *duellists(0.4, 0.8), "--games", 320, scene="evaluation.game_scenes:GroupDuel")
+    played = play("tournament", *duellists(0.4, 0.8), "--games", 1280, scene="evaluation.game_scenes:GroupDuel")
     games = int(re.search(r"\n1 +0.8.Duel.onnx .* (\d+)\n", played.out)[1])
-    assert 320 <= games <= 400
+    assert 1280 <= games <= 1600
     assert games <= sum(len(one["returns"]) for one in played.account("episodes")) / 4
     wins = int(re.search(r"\n1 +\. +(\d+)\n", played.out)[1])
     assert wins / 100 == pytest.approx(true_score(0.8, 0.4), abs=0.06)
@@ -71,7 +71,8 @@ def test_each_role_of_an_asymmetric_game_is_rated_against_the_other(play):
     torch.manual_seed(0)
     Path("Keeper.onnx").write_bytes(unity_model(Actor(behavior([(6,)], 1), network()), (3, 0, 0)))
     weak, strong = duellists(0.34, 0.9, name="Striker")
-    document = play("tournament", weak, strong, "Keeper.onnx", "--json", scene="AsymmetricDuel").document
+    flags = "--json", "--games", 600
+    document = play("tournament", weak, strong, "Keeper.onnx", *flags, scene="AsymmetricDuel").document
     assert [one["model"] for one in document["results"]] == [str(strong), "Keeper.onnx", str(weak)]
     assert document["win_table"][0] == [None, pytest.approx(true_score(0.9, 1 / 3), abs=0.08), None]
 
