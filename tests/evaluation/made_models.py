@@ -31,7 +31,7 @@ def as_model(data, label="model"):
     return Model(label, data, "Pick")
 
 
-def hit_rate(model, rows=3000):
+def hit_rate(model, rows=30_000):
     """Returns how often a cue model of version 3 is right, by ONNX Runtime alone."""
     import onnxruntime
 

@@ -70,7 +70,7 @@ def test_levels_by_return_are_written_and_score_what_the_table_says(play):
     write_cue_model(Path("run", "Pick.onnx"), 0.99)
     write_cue_model(Path("run", "Pick", "Pick-10.onnx"), 0.46)
     Path("run", "configuration.yaml").write_text("{}")
-    flags = "--episodes", 2000, "--export-levels", "levels"
+    flags = "--episodes", 4000, "--export-levels", "levels"
     out = play("evaluate", "run", *flags, scene="Pick", player=("--agents", 200)).out
     easy, medium, hard = levels = json.loads(Path("levels", "levels.json").read_bytes())["levels"]
     assert (easy["step"], easy["weakening"], hard["weakening"]) == (10, 0, 0)
