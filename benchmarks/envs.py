@@ -23,9 +23,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.race import MLAGENTS, SHARED, find_mlagents
+from benchmarks.replying import delivered_per_s
 from fastagents.envs import StatsSideChannel, VectorEnv
 
-PLAYERS, STEP_MS, AGENTS = 16, 40, 12
+PLAYERS, STEP_MS = 16, 40
 ROUNDS = 3
 _SETTLE_S = 1.5  # after the last player has connected
 
@@ -87,11 +88,7 @@ def many(setup: Setup) -> None:
             if method:
                 cpu = f"{setup.vector(method, PLAYERS, setup.seconds + _SETTLE_S, *arguments)['cpu_us']:.0f}"
             else:
-                steps = int((setup.seconds + 2 * _SETTLE_S) * PLAYERS * AGENTS * 1000 / STEP_MS)
-                command: list[object] = [sys.executable, "-B", setup.player.with_name("null_trainer.py"), steps]
-                command += ["--env", setup.player, "--num-envs", PLAYERS, "--base-port", setup.port]
-                command += ["--env-args", *arguments]
-                subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
+                delivered_per_s([str(setup.player), *arguments], PLAYERS, setup.seconds + _SETTLE_S, setup.port)
             speed = counted_speed(Path(folder))
         floor, name = floor or speed, f"`VectorEnv.{method}`" if method else "A trainer that only replies"
         print(f"| {PLAYERS} at {STEP_MS} ms | {name} | {speed:,.0f} | {speed / floor:.0%} | {cpu} |", flush=True)

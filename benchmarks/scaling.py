@@ -4,12 +4,11 @@ python -m benchmarks.scaling
 """
 
 import argparse
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.cases import Case
-from benchmarks.race import OURS, SHARED, Result, race
+from benchmarks.race import OURS, SHARED, Result, limit, race
 
 AGENTS = 12  # in one player of the scene
 # Players, their sleep per step in ms, and steps. The first run also gives the model its costs.
@@ -45,13 +44,12 @@ def main() -> None:
     costs = None
     for players, step_ms, steps in RUNS:
         case = Case("car", "ball", players, step_ms, {"max_steps": steps})
-        replying = [sys.executable, str(shared / "player" / "null_trainer.py"), str(steps)]
-        limit, ours = (race(trainer, case, 1, shared) for trainer in (replying, OURS))
+        most, ours = limit(case, shared), race(OURS, case, 1, shared)
         costs, report = costs or Costs.of(ours), ours["report"]
         model = costs.steps_per_s(players, step_ms / 1000, report["cores"], report["collectors"])
         print(
-            f"| {players} at {step_ms} ms | {steps:,} | {limit['steps_per_s']:,} | {ours['steps_per_s']:,} "
-            f"| {ours['steps_per_s'] / limit['steps_per_s']:.0%} | {report['steps_per_s']:,.0f} | {model:,.0f} "
+            f"| {players} at {step_ms} ms | {steps:,} | {most:,.0f} | {ours['steps_per_s']:,} "
+            f"| {ours['steps_per_s'] / most:.0%} | {report['steps_per_s']:,.0f} | {model:,.0f} "
             f"| {report['limit']} |",
             flush=True,
         )
