@@ -66,16 +66,16 @@ def test_deterministic_play_passes_the_gate_with_several_players_and_prints_a_ta
 
 
 def test_levels_by_return_are_written_and_score_what_the_table_says(play):
-    """Random play scores 1/3, so the marks are 0.46 and 0.73."""
+    """Random play scores 1/3, so the marks are 0.47 and 0.73."""
     write_cue_model(Path("run", "Pick.onnx"), 0.99)
-    write_cue_model(Path("run", "Pick", "Pick-10.onnx"), 0.46)
+    write_cue_model(Path("run", "Pick", "Pick-10.onnx"), 0.47)
     Path("run", "configuration.yaml").write_text("{}")
-    flags = "--episodes", 4000, "--export-levels", "levels"
+    flags = "--episodes", 8000, "--export-levels", "levels"
     out = play("evaluate", "run", *flags, scene="Pick", player=("--agents", 200)).out
     easy, medium, hard = levels = json.loads(Path("levels", "levels.json").read_bytes())["levels"]
     assert (easy["step"], easy["weakening"], hard["weakening"]) == (10, 0, 0)
     assert easy["high"] < medium["low"] and medium["high"] < hard["low"]
-    for level, mark in zip(levels, (0.46, 0.73, 0.99), strict=True):
+    for level, mark in zip(levels, (0.47, 0.73, 0.99), strict=True):
         assert hit_rate(Path(level["file"]).read_bytes()) == pytest.approx(level["mean"], abs=0.04)
         assert level["mean"] == pytest.approx(mark, abs=0.08)
         assert re.search(rf"\n{level['level']} +levels.Pick-{level['level']}.onnx .* {level['mean']:.3f} ", out)
